@@ -1,0 +1,3 @@
+"""The Profiler tab of TensorBoard."""
+
+__version__ = "0.1.0"
