@@ -1,0 +1,77 @@
+# Each target sets up what it needs, and redoes that only when its inputs have changed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+NPM := PYTHON="$(BIN)/python" npm --prefix frontend --silent
+
+INSTALLED := $(VENV)/.installed
+INSTALLED_DEV := $(VENV)/.installed-dev
+NODE_MODULES := frontend/node_modules/.package-lock.json
+BUNDLED := $(VENV)/.bundled
+# Folders are listed too, so that deleting a file counts as a change.
+FRONTEND_SOURCES := frontend/package.json \
+	$(shell find frontend/src frontend/scripts -name generated -prune -o -print)
+BUNDLE := plugin/profboard/web/static
+
+.PHONY: help demo setup test lint format benchmarks dist clean
+.NOTPARALLEL:
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-12s%s\n", $$1, $$2 }'
+
+demo: $(INSTALLED) $(BUNDLED) ## Open demo_logs in TensorBoard (ARGS="--port 6007")
+	"$(BIN)/tensorboard" --logdir demo_logs --host 127.0.0.1 $(ARGS)
+
+setup: $(INSTALLED_DEV) $(BUNDLED) ## Install the project and its tools, and build the page
+
+test: setup ## Run Vitest and pytest (ARGS goes to pytest)
+	$(NPM) run types
+	$(NPM) test
+	"$(BIN)/pytest" --numprocesses auto --dist loadfile $(ARGS)
+
+lint: setup ## Check style, types and layers
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+	$(NPM) run types
+	$(NPM) run check
+	$(NPM) run lint
+
+format: setup ## Apply the formatters and their safe fixes
+	"$(BIN)/ruff" check --fix-only .
+	"$(BIN)/ruff" format .
+	$(NPM) run format
+
+benchmarks: setup ## Measure speed and memory (ARGS="overview --scale 0.1")
+	"$(BIN)/python" -m benchmarks $(ARGS)
+
+dist: setup ## Build the sdist, and the wheel from it
+	rm -rf dist
+	"$(BIN)/python" -m build
+
+clean: ## Remove everything that these targets made
+	rm -rf $(VENV) build dist plugin/*.egg-info $(BUNDLE) benchmarks/work
+	rm -rf frontend/node_modules frontend/src/generated
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+# Installing also runs npm, through setup.py, which says so if Node.js is missing.
+$(INSTALLED): setup.cfg | $(VENV)/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable .
+	@touch $@
+
+$(INSTALLED_DEV): setup.cfg | $(VENV)/pyvenv.cfg
+	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
+	@touch $@ $(INSTALLED)
+
+$(NODE_MODULES): frontend/package-lock.json
+	$(NPM) ci --include=dev --no-audit --no-fund
+
+$(BUNDLED): $(NODE_MODULES) $(FRONTEND_SOURCES) $(BUNDLE)
+	$(NPM) run build
+	@touch $@
+
+# An empty rule: a missing bundle is rebuilt by the one above.
+$(BUNDLE):
