@@ -1,0 +1,1 @@
+"""Scripts that are measured as processes of their own. They import nothing from the harness."""

@@ -1,0 +1,1 @@
+"""One module for each benchmark; `python -m benchmarks` finds them here."""
