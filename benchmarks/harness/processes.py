@@ -16,7 +16,7 @@ import psutil
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 _SAMPLE_S = 0.02
 # Looking for new children reads the whole process table, which takes CPU from what is measured.
-_SAMPLES_PER_SEARCH = 5
+_SAMPLES_PER_SEARCH = 10
 
 
 class CommandFailed(RuntimeError):
