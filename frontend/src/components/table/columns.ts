@@ -1,0 +1,79 @@
+import type { ComponentChildren } from "preact";
+import { type Format, UNKNOWN } from "../../lib/format";
+import { matcher } from "../../lib/search";
+
+export type Kind = "name" | "text" | Exclude<keyof Format, "si">;
+
+interface ColumnOptions<Row> {
+  title: string;
+  /** The figure's definition. */
+  hint?: string;
+  /** By default from the key: `name`, `…_us`, `…_ns`, `…_bytes`, `…_share`; else from the values. */
+  kind?: Kind;
+  /** In pixels. Columns of names and text without a width share what is left. */
+  width?: number;
+  /** The cell's content, in place of the formatted value. */
+  render?: (row: Row) => ComponentChildren;
+  /** Draws a bar under each value, relative to the column's largest. */
+  bar?: boolean;
+  sortable?: boolean;
+  /** Left out of the page, but searched and exported. */
+  hidden?: boolean;
+}
+
+/** `key` names a field of the row, or else `value` computes what is sorted, searched and exported. */
+export type Column<Row> = ColumnOptions<Row> &
+  ({ key: keyof Row & string; value?: undefined } | { key: string; value: (row: Row) => unknown });
+
+export type ResolvedColumn<Row> = ColumnOptions<Row> & {
+  key: string;
+  kind: Kind;
+  value: (row: Row) => unknown;
+  numeric: boolean;
+};
+
+const KIND_BY_KEY: [RegExp, Kind][] = [
+  [/^name$/, "name"],
+  [/_us$/, "time"],
+  [/_ns$/, "timeNs"],
+  [/(^|_)bytes$/, "bytes"],
+  [/(^|_)share$/, "share"],
+];
+
+export function resolveColumn<Row>(column: Column<Row>, rows: readonly Row[]): ResolvedColumn<Row> {
+  const value = column.value ?? ((row: Row) => row[column.key as keyof Row]);
+  const kindOfValues = (): Kind => {
+    const sample = rows.find((row) => value(row) != null);
+    const type = sample === undefined ? "number" : typeof value(sample);
+    return type === "number" ? "number" : type === "boolean" ? "flag" : "text";
+  };
+  const kind = column.kind ?? KIND_BY_KEY.find(([key]) => key.test(column.key))?.[1] ?? kindOfValues();
+  return { ...column, value, kind, numeric: !["name", "text", "flag"].includes(kind) };
+}
+
+export function textOf(value: unknown, kind: Kind, format: Format): string {
+  if (value == null) return UNKNOWN;
+  if (kind === "name" || kind === "text") return Array.isArray(value) ? value.join(", ") : String(value);
+  return kind === "flag" ? format.flag(Boolean(value)) : format[kind](Number(value));
+}
+
+export function searchRows<Row>(rows: readonly Row[], columns: ResolvedColumn<Row>[], search: string) {
+  if (!search.trim()) return rows;
+  const matches = matcher(search);
+  const texts = columns.filter(({ kind }) => kind === "name" || kind === "text");
+  return rows.filter((row) => matches(texts.map(({ value }) => value(row) ?? "").join("\n")));
+}
+
+const collator = new Intl.Collator("en", { numeric: true });
+
+/** Unknown values come last in either direction. */
+export function sortRows<Row>(rows: readonly Row[], value: (row: Row) => unknown, descending: boolean) {
+  const sign = descending ? -1 : 1;
+  return rows.toSorted((rowA, rowB) => {
+    const a = value(rowA);
+    const b = value(rowB);
+    if (a == null || b == null) return Number(a == null) - Number(b == null);
+    if (typeof a === "number" && typeof b === "number") return sign * (a - b);
+    return sign * collator.compare(String(a), String(b));
+  });
+}

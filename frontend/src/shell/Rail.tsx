@@ -1,0 +1,34 @@
+import { ViewLink } from "../components/links";
+import { label } from "../lib/format";
+import { pages, type ViewName } from "../registry";
+
+/** Strokes on a 16 × 16 grid. */
+const ICONS: Record<ViewName, string> = {
+  overview: "M2 2h5v7H2zM9.5 2H14v4H9.5zM9.5 8.5H14V14H9.5zM2 11.5h5V14H2z",
+  findings: "M6 14.5h4M6 12v-1.2a4.7 4.7 0 1 1 4 0V12z",
+  operators: "M2 3h12M2 6.3h9M2 9.7h6M2 13h3",
+  kernels: "M4 4h8v8H4zM6.5 1.5V4M9.5 1.5V4M6.5 12v2.5M9.5 12v2.5M1.5 6.5H4M1.5 9.5H4M12 6.5h2.5M12 9.5h2.5",
+  memory: "M1.5 13.5h13M1.5 11l3-4 2 2 3.5-6 4.5 8",
+  distributed: "M6 1.5h4v4H6zM1.5 10.5h4v4h-4zM10.5 10.5h4v4h-4zM8 5.5V8M3.5 10.5V8h9v2.5",
+  trace: "M1.5 2.5h13v3h-13zM3 5.5v3.5h7V5.5M4.5 9v3.5h3V9M12 5.5V9",
+  idle: "M8 1.7a6.3 6.3 0 1 0 0 12.6A6.3 6.3 0 0 0 8 1.7zM6.4 5.7v4.6M9.6 5.7v4.6",
+  source: "M5 4.5 1.5 8 5 11.5M11 4.5 14.5 8 11 11.5M9.2 3 6.8 13",
+  compile: "M9 1.5 3 9h4.5L7 14.5 13 7H8.5z",
+  actions: "M8 4a5.2 5.2 0 1 0 0 10.4A5.2 5.2 0 0 0 8 4zM8 6.5v3h2M6 1.5h4",
+  compare: "M2 5h11.5M11 2.5 13.5 5 11 7.5M14 11H2.5M5 8.5 2.5 11 5 13.5",
+};
+
+export function Rail({ current }: { current: ViewName }) {
+  return (
+    <nav class="rail" aria-label="Views">
+      {pages().map(({ name }) => (
+        <ViewLink key={name} view={name} aria-current={name === current ? "page" : undefined}>
+          <svg viewBox="0 0 16 16" aria-hidden="true">
+            <path d={ICONS[name]} />
+          </svg>
+          {label(name)}
+        </ViewLink>
+      ))}
+    </nav>
+  );
+}

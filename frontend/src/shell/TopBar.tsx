@@ -1,0 +1,101 @@
+import { useApi } from "../api/useApi";
+import { type Option, Select } from "../components/controls";
+import { Picker } from "../components/Picker";
+import { Slot } from "../components/Slot";
+import type { TimeUnit } from "../lib/format";
+import type { Page, PickerName } from "../registry";
+import type { UrlPatch } from "../state/hash";
+import { type Runs, runLabel, type Selection } from "../state/selection";
+import { useTimeUnit } from "../state/unit";
+import { getUrl, setUrl, useUrlState } from "../state/url";
+import type { Resolved } from "./resolve";
+import { SkippedButton } from "./Skipped";
+
+interface Steps {
+  steps: { name: string; incomplete: boolean }[];
+}
+
+const UNITS: Option<TimeUnit>[] = [
+  { value: "auto", label: "Auto" },
+  { value: "ns", label: "ns" },
+  { value: "us", label: "µs" },
+  { value: "ms", label: "ms" },
+  { value: "s", label: "s" },
+];
+
+function StepPicker() {
+  const [step, setStep] = useUrlState("step");
+  const steps = useApi<Steps>("steps", { step: null }).data?.steps ?? [];
+  const options = steps.map(({ name, incomplete }) => ({
+    value: name,
+    label: incomplete ? `${name} (incomplete)` : name,
+  }));
+  return (
+    <Picker
+      label="Step"
+      value={step}
+      options={[{ value: "", label: "All steps" }, ...options]}
+      onChange={setStep}
+    />
+  );
+}
+
+interface TopBarProps {
+  listing: Runs;
+  page: Page;
+  resolved: Resolved;
+  wanted: Selection;
+}
+
+export function TopBar({ listing, page, resolved, wanted }: TopBarProps) {
+  const { run, worker, span, missing } = resolved;
+  const [unit, setUnit] = useTimeUnit();
+  const shows = (picker: PickerName) => picker === missing || (page.pickers?.includes(picker) ?? true);
+
+  const pick = (patch: UrlPatch) => {
+    const tableKeys = Object.keys(getUrl()).filter((key) => key.endsWith("_offset"));
+    const outdated = [...(page.profileKeys ?? []), ...tableKeys].map((key) => [key, null]);
+    setUrl({ ...Object.fromEntries(outdated), ...patch });
+  };
+  const pickWorker = (name: string) => {
+    // Workers name their spans differently, but record them in the same order.
+    const position = worker?.spans.indexOf(span ?? "") ?? 0;
+    const spans = run?.workers.find((other) => other.name === name)?.spans;
+    pick({ worker: name, span: (position > 0 && spans?.[position]) || null });
+  };
+
+  return (
+    <header class="topbar controls">
+      {shows("run") && (
+        <Picker
+          label="Run"
+          value={run?.name ?? wanted.run ?? ""}
+          options={listing.runs.map(({ name }) => ({ value: name, label: runLabel(name) }))}
+          onChange={(name) => pick({ run: name, worker: null, span: null, step: null, step_range: null })}
+        />
+      )}
+      {shows("worker") && run && (
+        <Picker
+          label="Worker"
+          value={worker?.name ?? wanted.worker ?? ""}
+          options={run.workers.map(({ name }) => ({ value: name, label: name }))}
+          onChange={pickWorker}
+        />
+      )}
+      {shows("span") && worker && (
+        <Picker
+          label="Span"
+          value={span ?? wanted.span ?? ""}
+          options={worker.spans.map((name) => ({ value: name, label: name }))}
+          onChange={(name) => pick({ span: name, step: null })}
+        />
+      )}
+      {shows("step") && !missing && <StepPicker />}
+      {!missing && <Slot name="topbar" props={{}} />}
+      <div class="controls topbar-end">
+        <SkippedButton skipped={listing.skipped} />
+        <Select label="Time unit" value={unit} options={UNITS} onChange={setUnit} />
+      </div>
+    </header>
+  );
+}

@@ -1,0 +1,44 @@
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+
+export interface Run {
+  name: string;
+  workers: { name: string; spans: string[] }[];
+}
+
+export interface Runs {
+  runs: Run[];
+  skipped: { path: string; reason: string }[];
+  warnings: string[];
+  scanning: boolean;
+  revision: string | number;
+}
+
+/** What the top bar has picked, with defaults filled in; named as the routes' parameters. */
+export type Selection = {
+  run?: string;
+  worker?: string;
+  span?: string;
+  step?: string;
+  step_range?: string;
+};
+
+export const RunsContext = createContext<Runs | null>(null);
+export const SelectionContext = createContext<Selection>({});
+
+export function useRuns(): Run[] {
+  return useContext(RunsContext)?.runs ?? [];
+}
+
+/** Changes whenever a file in the logdir appears, changes or goes. */
+export function useRevision(): Runs["revision"] | undefined {
+  return useContext(RunsContext)?.revision;
+}
+
+export function useSelection(): Selection {
+  return useContext(SelectionContext);
+}
+
+export function runLabel(name: string): string {
+  return name === "." ? ". (the logdir itself)" : name;
+}

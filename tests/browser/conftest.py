@@ -1,0 +1,225 @@
+"""Real TensorBoard on loopback, and a real browser that can reach nothing else."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+ROOT = Path(__file__).parents[2]
+BUNDLE = ROOT / "plugin/profboard/web/static/index.js"
+AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"
+TIMEOUT_S = 60
+
+expect.set_options(timeout=TIMEOUT_S * 1000 / 4)
+
+SETTLED = """async () => {
+    const settled = () => document.querySelector("main") && !document.querySelector("[aria-busy=true]");
+    for (let frames = 0; frames < 3; frames++) {
+        if (!settled()) return false;
+        await new Promise(requestAnimationFrame);
+    }
+    return settled();
+}"""
+
+TABLE_ROWS = """table => {
+    const titles = [...table.tHead.rows[0].cells].map(cell => cell.textContent);
+    return [...table.querySelectorAll(":scope > tbody > .table-row")].map(row =>
+        Object.fromEntries([...row.cells].map((cell, i) => [titles[i], cell.textContent])));
+}"""
+
+
+@contextlib.contextmanager
+def running_tensorboard(folder, flags):
+    assert BUNDLE.exists(), "The page is not built: run `npm run build` in frontend/."
+    log = folder / "tensorboard.log"
+    command = [sys.executable, "-m", "tensorboard.main", "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    environment = {"PROFBOARD_CACHE": str(folder / "cache"), "TMPDIR": str(folder)}
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [*command, *map(str, flags)], stdout=output, stderr=output, env=os.environ | environment
+        )
+    try:
+        deadline = time.monotonic() + TIMEOUT_S
+        while not (address := re.search(r"at (http://127\.0\.0\.1:\S+) ", log.read_text())):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield address[1]
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@pytest.fixture(scope="session")
+def tensorboard(tmp_path_factory):
+    """The URL of a TensorBoard on demo_logs, shared by all tests."""
+    flags = ["--logdir", ROOT / "demo_logs"]
+    with running_tensorboard(tmp_path_factory.mktemp("tensorboard"), flags) as url:
+        yield url
+
+
+@pytest.fixture
+def start_tensorboard(tmp_path_factory):
+    """`start_tensorboard("--logdir", path, ...)` gives the URL of a TensorBoard for this test alone."""
+    with contextlib.ExitStack() as servers:
+        yield lambda *flags: servers.enter_context(
+            running_tensorboard(tmp_path_factory.mktemp("tensorboard"), flags)
+        )
+
+
+@pytest.fixture(scope="session")
+def browser():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    with sync_playwright() as playwright:
+        # No host but loopback resolves. Without a Chromium on PATH, Playwright uses its own.
+        offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+        chromium = playwright.chromium.launch(executable_path=executable, args=offline)
+        yield chromium
+        chromium.close()
+
+
+class Tab:
+    """The Profiler tab. `window` is TensorBoard's page, and `page` the tab's frame in it."""
+
+    def __init__(self, window, url):
+        self.window = window
+        self.url = url
+        self.page = None
+        self.errors = []
+        self._allowed = []
+        window.set_default_timeout(TIMEOUT_S * 1000 / 2)
+        window.on("console", self._on_console)
+        window.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
+        window.on("request", self._on_request)
+
+    def _on_console(self, message):
+        if message.type == "error":
+            self.errors.append(f"{message.text} ({message.location.get('url')})")
+
+    def _on_request(self, request):
+        if urlsplit(request.url).hostname not in ("127.0.0.1", None):
+            self.errors.append(f"Request beyond loopback: {request.url}")
+
+    def allow_error(self, pattern):
+        """Expect console errors that match, such as "status of 422" for a broken file."""
+        self._allowed.append(pattern)
+
+    def unexpected_errors(self):
+        return [error for error in self.errors if not any(re.search(p, error) for p in self._allowed)]
+
+    def open(self, view="overview", **state):
+        """Go to a view with this URL state, and return the frame once it has loaded."""
+        self.window.goto(f"{self.url}#profiler&{urlencode({'view': view, **state}, quote_via=quote)}")
+        self._find_frame()
+        self.page.wait_for_selector(f"[data-view={view}]", state="attached")
+        return self.settle()
+
+    def reload(self):
+        self.window.reload()
+        self._find_frame()
+        return self.settle()
+
+    def _find_frame(self):
+        element = self.window.wait_for_selector("iframe[src*='name=profiler']")
+        self.page = element.content_frame()
+        self.page.wait_for_selector("main")
+
+    def settle(self):
+        """Wait until nothing is loading."""
+        while True:
+            self.page.wait_for_function("() => !document.querySelector('[aria-busy=true]')")
+            if self.page.evaluate(SETTLED):
+                return self.page
+
+    @property
+    def state(self):
+        """The keys and values in TensorBoard's URL."""
+        return dict(parse_qsl(self.window.evaluate("location.hash")))
+
+    def pick(self, picker, option):
+        """Choose in a picker such as "Run", "Worker", "Span" or "Step"."""
+        self.page.get_by_role("combobox", name=picker, exact=True).click()
+        self.page.get_by_role("listbox").get_by_role("option", name=option, exact=True).click()
+        return self.settle()
+
+    def rows(self, table):
+        """The drawn rows of the table with this label, as {column title: text}."""
+        return self.page.get_by_role("table", name=table, exact=True).evaluate(TABLE_ROWS)
+
+    def tile(self, label):
+        """The value in the tile with this label."""
+        term = self.page.locator("dt").get_by_text(label, exact=True)
+        return self.page.locator(".tile", has=term).locator(".tile-value").inner_text()
+
+    def api(self, route, **params):
+        """A route's JSON, once the profile has loaded."""
+        deadline = time.monotonic() + TIMEOUT_S
+        url = f"{self.url}data/plugin/profiler/{route}?{urlencode(params)}"
+        while (response := self.window.request.get(url)).status == 202:
+            assert time.monotonic() < deadline, response.text()
+        assert response.ok, response.text()
+        return response.json()
+
+    def set_theme(self, theme):
+        self.window.evaluate("dark => document.body.classList.toggle('dark-mode', dark)", theme == "dark")
+        self.page.wait_for_selector(f"html[data-theme={theme}]", state="attached")
+        self.settle()
+
+    def accessibility_faults(self):
+        """Axe's serious and critical findings for the frame as it is now."""
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(AXE.read_text(encoding="utf-8") + ";null")
+        faults = self.page.evaluate("axe.run({resultTypes: ['violations']}).then(r => r.violations)")
+        return [
+            f"{fault['id']}: {node['html']} {node['failureSummary']}"
+            for fault in faults
+            if fault["impact"] in ("serious", "critical")
+            for node in fault["nodes"]
+        ]
+
+    def screenshots(self, name, whole=False):
+        """Save NAME-dark.png and NAME-light.png in $PROFBOARD_SCREENSHOTS, if that is set.
+
+        With `whole`, the window grows to hold all of the page.
+        """
+        if not (folder := os.environ.get("PROFBOARD_SCREENSHOTS")):
+            return
+        size = self.window.viewport_size
+        if whole:
+            hidden = self.page.locator("main").evaluate("main => main.scrollHeight - main.clientHeight")
+            self.window.set_viewport_size({**size, "height": size["height"] + hidden})
+        for theme in ("dark", "light"):
+            self.set_theme(theme)
+            self.window.screenshot(path=Path(folder, f"{name}-{theme}.png"))
+        self.window.set_viewport_size(size)
+
+
+@pytest.fixture
+def new_tab(browser):
+    """`new_tab(url)` gives a Tab on that TensorBoard. A console error in it fails the test."""
+    tabs = []
+
+    def create(url, width=1280, height=800):
+        # Under TensorBoard's header this leaves 1280 × 736, the size of a notebook cell.
+        context = browser.new_context(viewport={"width": width, "height": height}, locale="en-US")
+        tabs.append(Tab(context.new_page(), url))
+        return tabs[-1]
+
+    yield create
+    errors = [error for tab in tabs for error in tab.unexpected_errors()]
+    for tab in tabs:
+        tab.window.context.close()
+    assert errors == []
+
+
+@pytest.fixture
+def tab(tensorboard, new_tab):
+    """The Profiler tab on demo_logs."""
+    return new_tab(tensorboard)
