@@ -74,7 +74,8 @@ def start_tensorboard(tmp_path_factory):
         )
 
 
-@pytest.fixture(scope="session")
+# Playwright keeps an event loop running in this thread, which must not outlive the browser tests.
+@pytest.fixture(scope="module")
 def browser():
     executable = shutil.which("chromium") or shutil.which("chromium-browser")
     with sync_playwright() as playwright:

@@ -1,11 +1,14 @@
 const SHORT_ENOUGH = 48;
+/** Longer names are cut before they are examined. */
+const MAX_LENGTH = 2000;
 const NAMESPACES = /(?:\(anonymous namespace\)|\b[A-Za-z_]\w*)::/g;
 /** In PyTorch's generic kernels, the template argument that says what the kernel does. */
-const FUNCTOR = /\w*(?:Functor|_functor|_kernel_cuda|_kernel_impl|_kernel|Ops?)\w*/g;
-const GENERIC = /^(?:gpu_kernel\w*|\w*UnaryFunctor|BinaryFunctor|ReduceOp|func_wrapper_t|TensorList\w*)$/;
+const FUNCTOR = /\b\w*(?:[Ff]unctor\w*|[a-z]Ops\b)|\b\w+(?=\((?:Tensor|Scalar))/g;
+const GENERIC = /^(?:gpu_kernel\w*|[AB]UnaryFunctor|BinaryFunctor)$/;
 
 /** A C++ kernel's name without return type, namespaces and parameters; other names are left alone. */
-export function shortName(name: string): string {
+export function shortName(fullName: string): string {
+  const name = fullName.slice(0, MAX_LENGTH);
   if (name.length <= SHORT_ENOUGH || !/^void |::.*[<(]|^\w+<.*\)$/.test(name)) return name;
   const plain = name
     .replace(/^std::enable_if<.*?>::type /, "")

@@ -13,6 +13,7 @@ const HUES = {
   sand: { light: "#ddcc77", dark: "#e3d68f" },
   wine: { light: "#882255", dark: "#b5487e" },
   olive: { light: "#8a8a2c", dark: "#a3a343" },
+  teal: { light: "#14605f", dark: "#9be3cf" },
   slate: { light: "#8793a3", dark: "#8b96a5" },
   grey: { light: "#ccd2da", dark: "#565c66" },
 };
@@ -32,6 +33,7 @@ const CATEGORIES: Record<string, Hue> = {
   operator: "sky",
   runtime: "pink",
   user_range: "indigo",
+  framework: "teal",
   python: "sand",
   sync: "red",
   step: "slate",
@@ -43,6 +45,16 @@ const CATEGORIES: Record<string, Hue> = {
   backward: "indigo",
   optimization: "pink",
   other: "slate",
+  // Kernel families
+  gemm: "blue",
+  convolution: "indigo",
+  attention: "pink",
+  elementwise: "sky",
+  reduction: "sand",
+  normalisation: "red",
+  softmax: "olive",
+  optimizer: "wine",
+  triton: "teal",
   // Memory
   allocated: "blue",
   reserved: "orange",
