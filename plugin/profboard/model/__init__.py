@@ -1,0 +1,1 @@
+"""The format-neutral `Profile`, and arithmetic on its columns."""

@@ -1,0 +1,87 @@
+"""Array types and the few grouped operations that NumPy lacks."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+NONE = -1
+"""In a column of rows, ids or sizes: there is none, or it is unknown."""
+
+
+def lookup(values: NDArray[Any], rows: Ints, missing: Any = NONE) -> NDArray[Any]:
+    """`values[rows]`, with `missing` where a row is NONE."""
+    if not len(values):
+        return np.full(len(rows), missing, values.dtype)
+    found: NDArray[Any] = values[rows]
+    found[rows < 0] = missing
+    return found
+
+
+def find(keys: Ints, wanted: Ints) -> Ints:
+    """For each wanted key, the first position that has it in `keys`, or NONE. Negative keys never match."""
+    known = np.flatnonzero(keys >= 0)
+    if not len(known):
+        return np.full(len(wanted), NONE, np.int32)
+    known = known[np.argsort(keys[known], kind="stable")]
+    ordered = keys[known]
+    at = np.minimum(np.searchsorted(ordered, wanted), len(known) - 1)
+    return np.where(ordered[at] == wanted, known[at], NONE).astype(np.int32)
+
+
+def sum_by(groups: Ints, values: NDArray[Any], size: int) -> Ints:
+    """Exact integer sums for groups 0 to size - 1. Group NONE is left out."""
+    sums = np.zeros(size + 1, np.int64)
+    np.add.at(sums, groups, values.astype(np.int64, copy=False))
+    return sums[:size]
+
+
+def count_by(groups: Ints, size: int) -> Ints:
+    return np.bincount(groups + 1, minlength=size + 1)[1:]
+
+
+def max_by(groups: Ints, values: Ints, size: int, empty: int = 0) -> Ints:
+    return _extreme_by(np.maximum, np.iinfo(np.int64).min, groups, values, size, empty)
+
+
+def min_by(groups: Ints, values: Ints, size: int, empty: int = 0) -> Ints:
+    return _extreme_by(np.minimum, np.iinfo(np.int64).max, groups, values, size, empty)
+
+
+def _extreme_by(pick: np.ufunc, neutral: int, groups: Ints, values: Ints, size: int, empty: int) -> Ints:
+    found = np.full(size + 1, neutral, np.int64)
+    pick.at(found, groups, values.astype(np.int64, copy=False))
+    found[found == neutral] = empty
+    return found[:size]
+
+
+def group_rows(*columns: Ints) -> tuple[Ints, Ints]:
+    """Numbers the distinct combinations of the columns (ids from NONE up), in their sorted order.
+
+    Returns each row's group and each group's first row.
+    """
+    rows = len(columns[0])
+    groups, size = np.zeros(rows, np.int64), 1
+    for column in columns:
+        width = int(column.max(initial=0)) + 2
+        groups *= width
+        groups += column
+        groups += 1
+        if size * width <= 4 * rows + 1024:
+            used = np.bincount(groups, minlength=1) > 0
+            groups, size = (np.cumsum(used) - 1)[groups], int(used.sum())
+        else:
+            distinct, groups = np.unique(groups, return_inverse=True)
+            size = len(distinct)
+    return groups.astype(np.int32), min_by(groups, np.arange(rows), size)
+
+
+def among(kinds: Ints, *wanted: int) -> Mask:
+    """Which entries of a one-byte column have one of the wanted values."""
+    table = np.zeros(256, bool)
+    table[list(wanted)] = True
+    return table[kinds]

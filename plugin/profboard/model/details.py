@@ -1,0 +1,113 @@
+"""The small values that events share and point at, and what a file says about its recording."""
+
+from typing import Any
+
+import msgspec
+
+
+class Track(msgspec.Struct, frozen=True):
+    """A host thread or a device stream."""
+
+    on_device: bool
+    process: str
+    """The process id, or the device's index."""
+    thread: str
+    """The thread id, or the stream's."""
+    process_name: str = ""
+    name: str = ""
+
+    @property
+    def device(self) -> int | None:
+        if not self.on_device:
+            return None
+        return int(self.process) if self.process.isdecimal() else 0
+
+
+class Inputs(msgspec.Struct, frozen=True, order=True):
+    """An operator's arguments, as JSON lists with one entry per argument. "" where not recorded."""
+
+    shapes: str = ""
+    types: str = ""
+    strides: str = ""
+    values: str = ""
+
+    def decoded(self, field: str) -> list[Any]:
+        text = getattr(self, field)
+        value = msgspec.json.decode(text) if text else []
+        return value if isinstance(value, list) else []
+
+
+class LaunchConfig(msgspec.Struct, frozen=True):
+    grid: tuple[int, ...] | None = None
+    block: tuple[int, ...] | None = None
+    registers: int | None = None
+    shared_memory: int | None = None
+    blocks_per_sm: float | None = None
+    warps_per_sm: float | None = None
+    occupancy: float | None = None
+    """From 0 to 1."""
+
+
+class Collective(msgspec.Struct, frozen=True):
+    """A collective's arguments, in the recorder's own words."""
+
+    name: str
+    dtype: str | None = None
+    elements_in: int | None = None
+    elements_out: int | None = None
+    group: str | None = None
+    group_description: str | None = None
+    group_size: int | None = None
+    group_ranks: str | None = None
+    rank: int | None = None
+    """For send and recv, the peer's index in the group."""
+    source_rank: int | None = None
+    destination_rank: int | None = None
+    sequence: int | None = None
+
+
+class GraphNode(msgspec.Struct, frozen=True):
+    """The node of a compiled graph that an event ran for."""
+
+    name: str | None = None
+    stack_trace: str | None = None
+
+
+class Place(msgspec.Struct, frozen=True):
+    """Where memory lives: "host", "device 0" and so on."""
+
+    name: str
+    device: int | None = None
+
+
+class Device(msgspec.Struct, frozen=True):
+    id: int
+    name: str | None = None
+    memory_bytes: int | None = None
+    compute_capability: str | None = None
+    sm_count: int | None = None
+    warp_size: int | None = None
+
+
+class ProcessGroup(msgspec.Struct, frozen=True):
+    name: str
+    description: str | None = None
+    size: int | None = None
+    ranks: tuple[int, ...] = ()
+
+
+class Environment(msgspec.Struct):
+    framework: str | None = None
+    host: str | None = None
+    devices: list[Device] = []
+    """All that the file lists, used or not."""
+    options: dict[str, bool] = {}
+    """Recording options that the file states: shapes, stacks, memory, flops, modules."""
+    versions: dict[str, str] = {}
+    process_cpu_share: float | None = None
+    """1 is one core."""
+    system_cpu_share: float | None = None
+    rank: int | None = None
+    world_size: int | None = None
+    backend: str | None = None
+    groups: list[ProcessGroup] = []

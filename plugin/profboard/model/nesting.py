@@ -1,0 +1,97 @@
+"""Trees of events, for rows sorted by (track, start, longer first). A subtree is a run of rows."""
+
+import numpy as np
+
+from profboard.model.arrays import NONE, Ints, Mask, lookup, sum_by
+from profboard.model.events import Events
+
+
+def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:
+    """The nearest open event that wholly contains each event, as PyTorch nests them."""
+    parent = np.arange(-1, len(start) - 1, dtype=np.int32)
+    parent[1:][track[1:] != track[:-1]] = NONE
+    # An event without length at the very end of another is its sibling.
+    reach = np.maximum(end, start + 1)
+    open_rows = np.flatnonzero(parent >= 0).astype(np.int32)
+    while len(open_rows):
+        open_rows = open_rows[end[parent[open_rows]] < reach[open_rows]]
+        parent[open_rows] = parent[parent[open_rows]]
+        open_rows = open_rows[parent[open_rows] >= 0]
+    return parent
+
+
+def find_subtree_ends(parent: Ints) -> Ints:
+    """For each event, the first row after its descendants."""
+    after = np.empty(len(parent), np.int32)
+    closing = np.arange(len(parent), dtype=np.int32)
+    follower = closing + 1
+    followers_parent = np.append(parent[1:], np.int32(NONE))[: len(parent)]
+    while len(closing):
+        closes = closing != followers_parent
+        closing, follower, followers_parent = closing[closes], follower[closes], followers_parent[closes]
+        after[closing] = follower
+        closing = parent[closing]
+    return after
+
+
+def nearest(parent: Ints, wanted: Mask) -> Ints:
+    """For each event, itself if wanted, else its nearest wanted ancestor, or NONE."""
+    found = np.where(wanted, np.arange(len(parent), dtype=np.int32), parent)
+    open_rows = np.flatnonzero(~wanted & (parent >= 0))
+    while len(open_rows):
+        open_rows = open_rows[~wanted[found[open_rows]]]
+        found[open_rows] = found[found[open_rows]]
+        open_rows = open_rows[found[open_rows] >= 0]
+    return found
+
+
+def outermost(events: Events, wanted: Mask) -> Mask:
+    """The wanted events that have no wanted ancestor."""
+    rows = np.flatnonzero(wanted)
+    found = np.zeros(len(events), bool)
+    found[rows] = rows >= np.r_[0, np.maximum.accumulate(events.after[rows])][:-1]
+    return found
+
+
+def depths(events: Events) -> Ints:
+    """How many ancestors each event has."""
+    closed = np.cumsum(np.bincount(events.after, minlength=len(events) + 1)[:-1])
+    return (np.arange(len(events)) - closed).astype(np.int32)
+
+
+def subtree_sums(events: Events, values: Ints) -> Ints:
+    """Each event's value plus those of all its descendants."""
+    running = np.zeros(len(values) + 1, np.int64)
+    np.cumsum(values, out=running[1:])
+    sums: Ints = running[events.after] - running[:-1]
+    return sums
+
+
+def uncrossed_ends(events: Events) -> Ints:
+    """Each event's end, or the start of a later event that overlaps it without nesting in it."""
+    follower = np.minimum(events.after, len(events) - 1)
+    followed = (events.after < len(events)) & (events.track[follower] == events.track)
+    return np.where(followed, np.minimum(events.end, events.start[follower]), events.end)
+
+
+def self_times(events: Events) -> Ints:
+    """The time in which each event is the innermost. No instant of a track counts twice."""
+    durations = uncrossed_ends(events) - events.start
+    return durations - sum_by(events.parent, durations, len(events))
+
+
+def innermost(events: Events, track: Ints, start: Ints, end: Ints | None = None) -> Ints:
+    """The innermost event that contains each time or interval on its track (bounds included), or NONE."""
+    end = start if end is None else end
+    found = np.full(len(start), NONE, np.int32)
+    order = np.argsort(track, kind="stable")
+    for asked in np.split(order, np.flatnonzero(np.diff(track[order])) + 1) if len(order) else []:
+        rows = events.rows_of(int(track[asked[0]]))
+        before = np.searchsorted(events.start[rows], start[asked], "right")
+        found[asked] = np.where(before > 0, before - 1 + rows.start, NONE)
+    open_rows = np.flatnonzero(found >= 0)
+    while len(open_rows):
+        open_rows = open_rows[events.end[found[open_rows]] < end[open_rows]]
+        found[open_rows] = lookup(events.parent, found[open_rows])
+        open_rows = open_rows[found[open_rows] >= 0]
+    return found

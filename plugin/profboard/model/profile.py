@@ -1,0 +1,101 @@
+"""One worker's recording of one span."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from profboard.errors import NotFoundError
+from profboard.model.arrays import Mask
+from profboard.model.details import Collective, Environment, GraphNode, Inputs, LaunchConfig, Place, Track
+from profboard.model.events import Counters, DeviceEvents, Events, HostEvents, Marks, MemoryEvents, Phases
+from profboard.model.records import Records
+
+T = TypeVar("T")
+
+
+class Store(Protocol):
+    """Where values derived from one profile outlive the process."""
+
+    def get(self, name: str) -> Any | None: ...
+
+    def put(self, name: str, value: Any) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    host: HostEvents
+    frames: Events
+    """Python functions and modules."""
+    device: DeviceEvents
+    marks: Marks
+    memory: MemoryEvents
+    counters: Counters
+    phases: Phases
+
+    names: list[str]
+    """Sorted, so that ids order as names do."""
+    tracks: list[Track]
+    inputs: list[Inputs]
+    stacks: list[tuple[str, ...]]
+    """Outermost frame first."""
+    configs: list[LaunchConfig]
+    collectives: list[Collective]
+    nodes: list[GraphNode]
+    places: list[Place]
+
+    origin_ns: int
+    """Time 0, in nanoseconds since the Unix epoch by the recording host's clock."""
+    end_ns: int
+    """The end of the last event."""
+    environment: Environment
+    records: Records
+    warnings: list[str]
+    extras: tuple[object, ...] = ()
+    """What is not events, such as a memory snapshot. Files beside the trace add theirs."""
+
+    step_range: str | None = None
+    """The range that the user chose as the step."""
+    store: Store | None = None
+    memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def tables(self) -> tuple[Events, ...]:
+        """The tables whose rows have event ids, in the order of the ids."""
+        return (self.host, self.frames, self.device, self.marks)
+
+    def first_id(self, table: Events) -> int:
+        """An event's id, as used in links, is its row plus this."""
+        position = next(index for index, other in enumerate(self.tables) if other is table)
+        return sum(len(earlier) for earlier in self.tables[:position])
+
+    def event(self, event_id: int) -> tuple[Events, int]:
+        row = event_id
+        for table in self.tables:
+            if 0 <= row < len(table):
+                return table, row
+            row -= len(table)
+        raise NotFoundError(f"There is no event {event_id} in this profile.")
+
+    def names_matching(self, pattern: str) -> Mask:
+        """Which names a regular expression is found in. Index it with a `name` column."""
+        key = ("names_matching", pattern)
+        if key not in self.memo:
+            search = re.compile(pattern).search
+            self.memo[key] = np.array([search(name) is not None for name in self.names], bool)
+        found: Mask = self.memo[key]
+        return found
+
+    def extra(self, kind: type[T]) -> T | None:
+        return next((extra for extra in self.extras if isinstance(extra, kind)), None)
+
+    def with_step_range(self, name: str | None) -> "Profile":
+        if name == self.step_range:
+            return self
+        key = ("with_step_range", name)
+        if key not in self.memo:
+            self.memo[key] = replace(self, step_range=name, memo={})
+        variant: Profile = self.memo[key]
+        return variant

@@ -1,0 +1,50 @@
+"""The events as the file has them, kept compressed, so that no argument is out of reach."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+from isal import isal_zlib
+
+from profboard.model.arrays import Ints
+
+
+@dataclass(frozen=True)
+class Records:
+    """Pieces that each inflate to a valid JSON array of Chrome-trace events."""
+
+    data: Ints = field(default_factory=lambda: np.zeros(0, np.uint8))
+    offsets: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    """Where each piece starts in `data`, and where the last one ends."""
+    firsts: Ints = field(default_factory=lambda: np.zeros(1, np.int64))
+    """The number of each piece's first record, and the count of all."""
+    header: bytes = b"{}"
+    """The file's other top-level keys, as a JSON object."""
+
+    @property
+    def piece_count(self) -> int:
+        return len(self.offsets) - 1
+
+    def piece(self, index: int) -> bytes:
+        packed = self.data[self.offsets[index] : self.offsets[index + 1]]
+        return isal_zlib.decompress(packed.tobytes())
+
+    def raw(self, numbers: Ints) -> Iterator[msgspec.Raw]:
+        """The JSON of these records, in file order. NONE is skipped."""
+        numbers = np.unique(numbers[numbers >= 0])
+        pieces = np.searchsorted(self.firsts, numbers, "right") - 1
+        for index in np.unique(pieces).tolist():
+            events = msgspec.json.decode(self.piece(index), type=list[msgspec.Raw])
+            wanted = numbers[slice(*np.searchsorted(pieces, [index, index + 1]))] - self.firsts[index]
+            yield from (events[position] for position in wanted.tolist())
+
+    def arguments(self, number: int) -> dict[str, Any]:
+        for text in self.raw(np.array([number])):
+            try:
+                arguments = msgspec.json.decode(text).get("args")
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                break
+            return arguments if isinstance(arguments, dict) else {}
+        return {}
