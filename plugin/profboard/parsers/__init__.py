@@ -1,0 +1,1 @@
+"""One module or folder per file format. Each yields a `Profile` and knows no view."""

@@ -1,0 +1,141 @@
+"""From a batch of raw columns to a sorted, nested and linked profile."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from profboard.model.arrays import NONE, lookup
+from profboard.model.details import Environment, Track
+from profboard.model.events import Counters, DeviceEvents, Events, HostEvents, Marks, MemoryEvents, Phases
+from profboard.model.nesting import find_parents, find_subtree_ends, innermost
+from profboard.model.profile import Profile
+from profboard.model.records import Records
+from profboard.parsers import linking
+from profboard.parsers.batch import TABLES, VOCABULARY_OF, Batch, Table, is_blank, select
+from profboard.parsers.clock import drop_impossible_times, start_at_zero
+
+T = TypeVar("T")
+
+
+def assemble(
+    batch: Batch,
+    *,
+    environment: Environment | None = None,
+    base_ns: int = 0,
+    records: Records | None = None,
+    warnings: Sequence[str] = (),
+    extras: tuple[object, ...] = (),
+    convert: Mapping[str, Callable[[Any], Any]] | None = None,
+) -> Profile:
+    """Empties the batch into a profile without phases. `Batch()` gives one without events.
+
+    `base_ns` is the epoch time of the file's time 0. `convert` turns the keys of a vocabulary into the
+    model's values (or None), for parsers that intern something cheaper than those.
+    """
+    tables = {name: batch.take(name) for name in TABLES}
+    dropped = drop_impossible_times(tables)
+    batch.notes["Events left out because their times are far from all others: {count}."] += dropped
+    origin, end = start_at_zero(tables)
+    converters = {"tracks": lambda key: _track(key, batch.labels), **(convert or {})}
+    lists: dict[str, Any] = {
+        name: _settle(name, batch.vocabularies[name].values(), converters.get(name), tables)
+        for name in set(VOCABULARY_OF.values())
+    }
+
+    host, device, marks, memory = (tables[name] for name in ("host", "device", "marks", "memory"))
+    _sort_and_nest(host, ties=("kind", "external", "correlation", "name"))
+    _sort_and_nest(tables["frames"], ties=("order", "name"))
+    _sort_and_nest(device, ties=("correlation", "name"))
+    _sort_and_nest(marks, ties=("kind", "name"))
+    _sort(memory, "time", "order")
+    _sort(tables["counters"], "track", "name", "time")
+
+    host["forward"] = linking.forward_operators(_build(Events, host), host, tables["links"])
+    host_events = _build(HostEvents, host)
+    device["launch"] = linking.calls(host, device["correlation"])
+    device["operator"] = linking.launching_operators(host, device)
+    marks["launch"] = linking.calls(host, marks["correlation"])
+    marks["awaited"] = linking.calls(host, marks["awaited"])
+    memory["owner"] = innermost(host_events, memory["track"], memory["time"])
+    return Profile(
+        host=host_events,
+        frames=_build(Events, tables["frames"]),
+        device=_build(DeviceEvents, device),
+        marks=_build(Marks, marks),
+        memory=_build(MemoryEvents, memory),
+        counters=_build(Counters, tables["counters"]),
+        phases=Phases(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.uint8)),
+        origin_ns=base_ns + origin,
+        end_ns=end,
+        environment=environment or Environment(),
+        records=records or Records(),
+        warnings=[*warnings, *batch.warnings()],
+        extras=extras,
+        **lists,
+    )
+
+
+def _track(key: tuple[bool, Any, Any], labels: Mapping[tuple[str, str | None], str]) -> Track:
+    process, thread = ("" if part is None else str(part) for part in key[1:])
+    if key[0]:
+        # A host process can have the number of a device, and its names with it.
+        return Track(True, process, thread.removeprefix("stream ").strip())
+    return Track(False, process, thread, labels.get((process, None), ""), labels.get((process, thread), ""))
+
+
+def _track_order(track: Track) -> tuple[Any, ...]:
+    return (track.on_device, len(track.process), track.process, len(track.thread), track.thread)
+
+
+def _settle(
+    vocabulary: str, keys: list[Any], convert: Callable[[Any], Any] | None, tables: dict[str, Table]
+) -> list[Any]:
+    """The vocabulary's distinct values, in an order that does not depend on the order of the file."""
+    values = list(map(convert, keys)) if convert else keys
+    orders: dict[str, Callable[[Any], Any] | None] = {"names": None, "inputs": None, "tracks": _track_order}
+    distinct = sorted(set(values) - {None}, key=orders.get(vocabulary, repr))
+    position = {value: index for index, value in enumerate(distinct)}
+    renumbered = np.array([position.get(value, NONE) for value in values], np.int32)
+    for table in tables.values():
+        for name, column in table.items():
+            if VOCABULARY_OF.get(name) == vocabulary and not is_blank(column):
+                table[name] = lookup(renumbered, column)
+    return distinct
+
+
+def _sort(table: Table, *columns: str) -> None:
+    select(table, np.lexsort([table[column] for column in reversed(columns)]))
+
+
+def _sort_and_nest(table: Table, ties: tuple[str, ...]) -> None:
+    order = np.argsort(table["start"], kind="stable")
+    track = table["track"][order]
+    # NumPy sorts 16-bit integers in linear time.
+    order = order[
+        np.argsort(track.astype(np.int16) if track.max(initial=0) < 2**15 else track, kind="stable")
+    ]
+    _order_ties(table, order, ties)
+    select(table, order)
+    del order, track
+    table["parent"] = find_parents(table["track"], table["start"], table["end"])
+    table["after"] = find_subtree_ends(table["parent"])
+
+
+def _order_ties(table: Table, order: NDArray[Any], ties: tuple[str, ...]) -> None:
+    """Put the longer first among events that start together. Only those few pay for many sort keys."""
+    start = table["start"][order]
+    same = start[1:] == start[:-1]
+    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same]) if len(start) else order
+    rows = order[tied]
+    keys = [table["track"][rows], start[tied], -table["end"][rows], *(table[name][rows] for name in ties)]
+    order[tied] = rows[np.lexsort(keys[::-1])]
+
+
+def _build(kind: type[T], table: Table) -> T:
+    columns = {field.name: table[field.name] for field in fields(kind)}  # type: ignore[arg-type]
+    for column in columns.values():
+        column.flags.writeable = False
+    return kind(**columns)

@@ -1,0 +1,1 @@
+"""Reads the Chrome-trace JSON that several formats are written in, piece by piece."""

@@ -1,0 +1,115 @@
+"""Decode one piece into typed events, and their arguments into typed structs."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from profboard.model.arrays import Ints
+from profboard.parsers.chrome.repair import repair_piece
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+NO_TIME = np.iinfo(np.int64).min
+# Below this many microseconds, a float is within half a nanosecond of the decimal text.
+_EXACT_FLOAT_US = 2**43
+_LATEST_US = 2**62 // 1000
+_NO_ARGUMENTS = msgspec.Raw(b"{}")
+_DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+class Event(msgspec.Struct, gc=False):
+    ph: str = ""
+    cat: str | None = None
+    name: str = ""
+    pid: int | str | None = None
+    tid: int | str | None = None
+    ts: int | float | None = None
+    dur: int | float | None = None
+    id: int | str | None = None
+    args: msgspec.Raw = _NO_ARGUMENTS
+
+
+class _ExactTime(msgspec.Struct, gc=False):
+    ts: Decimal | None = None
+
+
+@functools.cache
+def _decoder(kind: type[S]) -> msgspec.json.Decoder[list[S]]:
+    return msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
+
+
+class Piece:
+    """`text` is valid JSON with exactly the `events`, after any repair."""
+
+    def __init__(self, text: bytes, notes: Counter[str]) -> None:
+        decode = _decoder(Event).decode
+        try:
+            self.events = decode(text)
+        except _DECODE_ERRORS:
+            text = repair_piece(text, decode, notes)
+            self.events = decode(text)
+        self.text = text
+        self.notes = notes
+
+    def starts(self, rows: Sequence[int], events: Sequence[Event]) -> Ints:
+        """The times of these events in nanoseconds, exactly. NO_TIME where there is none."""
+        values = [event.ts for event in events]
+        starts = nanoseconds(values)
+        if starts.max(initial=0) >= _EXACT_FLOAT_US * 1000 and float in set(map(type, values)):
+            for position in np.flatnonzero(starts != NO_TIME).tolist():
+                starts[position] = round((self._exact_times[rows[position]].ts or 0) * 1000)
+        return starts
+
+    @functools.cached_property
+    def _exact_times(self) -> list[_ExactTime]:
+        return _decoder(_ExactTime).decode(self.text)
+
+    def arguments(self, events: Sequence[Event], kind: type[S]) -> list[S]:
+        """Every field of `kind` needs a default, which stands in for a value of the wrong type."""
+        try:
+            return _decoder(kind).decode(b"[" + b",".join([event.args for event in events]) + b"]")
+        except _DECODE_ERRORS:
+            return [lenient(bytes(event.args), kind, self.notes) for event in events]
+
+
+def lenient(text: bytes, kind: type[S], notes: Counter[str]) -> S:
+    """Decode an object, leaving out the values that do not fit."""
+    decode: Callable[[bytes], list[S]] = _decoder(kind).decode
+    try:
+        return decode(b"[%b]" % text)[0]
+    except _DECODE_ERRORS:
+        pass
+    try:
+        values = msgspec.json.decode(text, type=dict[str, msgspec.Raw] | None) or {}
+    except _DECODE_ERRORS:
+        values = {}
+        notes["Events whose arguments could not be read: {count}."] += 1
+    for key, value in list(values.items()):
+        try:
+            decode(msgspec.json.encode([{key: value}]))
+        except _DECODE_ERRORS:
+            del values[key]
+            if bytes(value) != b"null":
+                notes[f'Values of "{key}" taken as unknown because they make no sense: {{count}}.'] += 1
+    return decode(msgspec.json.encode([values]))[0]
+
+
+def nanoseconds(microseconds: Sequence[Any]) -> Ints:
+    """NO_TIME for what is missing, not finite or beyond any clock."""
+    try:
+        values = np.array(microseconds, np.float64)
+    except OverflowError:
+        values = np.array(
+            [value if abs(value or 0) < _LATEST_US else None for value in microseconds], np.float64
+        )
+    invalid = ~(np.abs(values) < _LATEST_US)
+    values[invalid] = 0
+    whole = np.floor(values)
+    result: Ints = whole.astype(np.int64) * 1000 + np.rint((values - whole) * 1000).astype(np.int64)
+    result[invalid] = NO_TIME
+    return result

@@ -1,0 +1,33 @@
+"""PyTorch's (Kineto) traces, and any other Chrome-format trace."""
+
+from dataclasses import replace
+
+from profboard.model.profile import Profile
+from profboard.parsers.assemble import assemble
+from profboard.parsers.chrome.reading import read_trace
+from profboard.parsers.format import Format
+from profboard.parsers.kineto import arguments
+from profboard.parsers.kineto.events import read_piece
+from profboard.parsers.kineto.header import read_header
+from profboard.parsers.kineto.naming import identify
+from profboard.parsers.kineto.pairs import join_pairs
+from profboard.parsers.kineto.phases import derive_phases
+from profboard.parsers.source import Source
+
+
+def parse(source: Source) -> Profile:
+    trace = read_trace(source, read_piece)
+    join_pairs(trace.batch)
+    environment, base_ns = read_header(trace.records.header, trace.batch)
+    profile = assemble(
+        trace.batch,
+        environment=environment,
+        base_ns=base_ns,
+        records=trace.records,
+        warnings=trace.warnings,
+        convert={"inputs": arguments.inputs, "stacks": arguments.stack, "configs": arguments.launch_config},
+    )
+    return replace(profile, phases=derive_phases(profile), memo={})
+
+
+FORMAT = Format("kineto", (".json",), identify, parse, fallback=True)

@@ -1,0 +1,353 @@
+"""Sort the events of one piece into the model's tables, by phase and category."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from profboard.model.arrays import NONE, Ints
+from profboard.model.events import Kind, MemoryKind
+from profboard.parsers.batch import Batch
+from profboard.parsers.chrome.decoding import NO_TIME, Event, Piece, nanoseconds
+from profboard.parsers.kineto import arguments as args
+from profboard.parsers.kineto.pairs import BEGIN, END
+
+_MEMORY_KINDS = {"[memory]": MemoryKind.ALLOCATED, "[OutOfMemory]": MemoryKind.OUT_OF_MEMORY}
+_OPERATOR_KINDS = {
+    "cpu_op": Kind.OPERATOR,
+    "operator": Kind.OPERATOR,
+    "hpu_op": Kind.OPERATOR,
+    "user_annotation": Kind.RANGE,
+    "collective_comm": Kind.COMMUNICATION,
+}
+_DEVICE_KINDS = {
+    "kernel": Kind.KERNEL,
+    "gpu_memcpy": Kind.COPY,
+    "memcpy": Kind.COPY,
+    "gpu_memset": Kind.SET,
+    "memset": Kind.SET,
+}
+_HOST_KINDS_BY_NAME = [
+    (re.compile(r"ProfilerStep#\d+$"), Kind.STEP),
+    (re.compile(r"(nccl|gloo|hccl|xccl|rccl|ucc|mpi|ccl):(?!:)"), Kind.COMMUNICATION),
+    # Until 2022 these had the category of operators.
+    (re.compile(r"enumerate\(Data|Optimizer\.|(Distributed)?DataParallel\.forward|\[pl\]"), Kind.RANGE),
+]
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_RECORDER_INSTANTS = ("Iteration Start: ", "Record Window End")
+
+
+@dataclass
+class Group:
+    """Events of one phase and category that have usable times."""
+
+    piece: Piece
+    batch: Batch
+    category: str
+    events: list[Event]
+    record: Ints
+    start: Ints
+    end: Ints
+
+    def where(self, keep: Sequence[bool]) -> "Group":
+        at = np.flatnonzero(keep)
+        events = [self.events[position] for position in at.tolist()]
+        return Group(
+            self.piece, self.batch, self.category, events, self.record[at], self.start[at], self.end[at]
+        )
+
+    def names(self) -> list[str]:
+        return [event.name for event in self.events]
+
+    def threads(self) -> Ints:
+        return self.batch.ids("track", [(False, event.pid, event.tid) for event in self.events])
+
+    def streams(self, values: Sequence[args.DeviceArguments | args.SyncArguments]) -> Ints:
+        keys = [
+            (
+                True,
+                event.pid if each.device is None else each.device,
+                event.tid if each.stream is None else each.stream,
+            )
+            for event, each in zip(self.events, values, strict=True)
+        ]
+        return self.batch.ids("track", keys)
+
+    def add(self, table: str, **columns: Any) -> None:
+        if not self.events:
+            return
+        if "name" not in columns:
+            columns["name"] = self.batch.ids("name", self.names())
+        if "track" not in columns:
+            columns["track"] = self.threads()
+        if table == "marks":
+            columns["category"] = self.batch.ids("category", [self.category])[0]
+        self.batch.add(table, len(self.events), start=self.start, end=self.end, record=self.record, **columns)
+
+
+def read_piece(piece: Piece, batch: Batch) -> None:
+    rows_by_type: dict[tuple[str, str | None], list[int]] = defaultdict(list)
+    for row, event in enumerate(piece.events):
+        # Launch arrows are a third of many files, and repeat the correlation ids.
+        if event.cat != "ac2g":
+            rows_by_type[event.ph, event.cat].append(row)
+    for (phase, category), rows in rows_by_type.items():
+        category = (category or "").lower()
+        events = [piece.events[row] for row in rows]
+        if phase == "M":
+            _read_labels(piece, batch, events)
+        elif read := _reader(phase, category):
+            read(_timed(piece, batch, category, rows, events))
+        elif phase not in ("s", "t", "f", "X"):
+            count = sum(bool(event.ph or event.name) for event in events)
+            batch.notes[f'Events of phase "{phase}", which are not shown: {{count}}.'] += count
+
+
+def _reader(phase: str, category: str) -> Callable[[Group], None] | None:
+    if phase == "X":
+        return _complete_reader(category)
+    if phase in ("s", "f"):
+        return _read_links if category in ("fwdbwd", "forward_backward") else None
+    return {"i": _read_marks, "I": _read_marks, "C": _read_counters, "B": _read_pairs, "E": _read_pairs}.get(
+        phase
+    )
+
+
+def _complete_reader(category: str) -> Callable[[Group], None] | None:
+    if category in _OPERATOR_KINDS:
+        return _read_operators
+    if category in _DEVICE_KINDS:
+        return lambda group: _read_device_work(group, _DEVICE_KINDS[category])
+    if category == "runtime" or category.endswith(("_runtime", "_driver")):
+        return _read_runtime_calls
+    if category in ("cuda_sync", "xpu_sync"):
+        return _read_syncs
+    readers: dict[str, Callable[[Group], None]] = {
+        "python_function": _read_frames,
+        "python": _read_frames,
+        "gpu_user_annotation": _read_device_annotations,
+        "mtia_ccp_events": _read_mtia,
+        "overhead": lambda group: group.add("marks", kind=Kind.OVERHEAD),
+        "trace": lambda group: _read_marks(
+            group.where([" Profiler (" not in name for name in group.names()])
+        ),
+    }
+    return readers.get(category, _read_marks)
+
+
+def _timed(piece: Piece, batch: Batch, category: str, rows: list[int], events: list[Event]) -> Group:
+    start = piece.starts(rows, events)
+    duration = nanoseconds([event.dur for event in events]) if events[0].ph == "X" else np.zeros_like(start)
+    if unusable := int((duration < 0).sum()):
+        batch.notes["Events without a usable duration, kept with none: {count}."] += unusable
+    group = Group(piece, batch, category, events, np.array(rows), start, start + np.maximum(duration, 0))
+    if untimed := int((start == NO_TIME).sum()):
+        batch.notes["Events dropped because they have no usable time: {count}."] += untimed
+        return group.where((start != NO_TIME).tolist())
+    return group
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _host_kind(name: str, kind: Kind) -> int:
+    return int(next((named for pattern, named in _HOST_KINDS_BY_NAME if pattern.match(name)), kind))
+
+
+def _linked_columns(batch: Batch, values: Sequence[args.Linked]) -> dict[str, Any]:
+    # The old key has 0 for none.
+    columns: dict[str, Any] = {
+        "external": [each.external if each.external >= 0 else each.old_external or NONE for each in values]
+    }
+    if any([each.collective for each in values]):  # noqa: C419 (a list is faster here)
+        columns["collective"] = batch.ids(
+            "collective", [args.collective(each) if each.collective else None for each in values]
+        )
+    if any([each.node_name or each.stack_trace for each in values]):  # noqa: C419
+        columns["node"] = batch.ids(
+            "node", [args.graph_node(each) if each.node_name or each.stack_trace else None for each in values]
+        )
+    return columns
+
+
+def _read_operators(group: Group) -> None:
+    batch, names = group.batch, group.names()
+    if not _MEMORY_KINDS.keys().isdisjoint(names):
+        _read_memory(group.where([name in _MEMORY_KINDS for name in names]))
+        return _read_operators(group.where([name not in _MEMORY_KINDS for name in names]))
+    values = group.piece.arguments(group.events, args.OperatorArguments)
+    columns = _linked_columns(batch, values)
+    join = b"\0".join
+    inputs = [
+        join((shapes, each.types, each.strides, each.values))
+        if (shapes := each.shapes or each.old_shapes)
+        else None
+        for each in values
+    ]
+    if any(inputs):
+        columns["inputs"] = batch.ids("inputs", inputs)
+    if any(stacks := [each.stack for each in values]):
+        columns["stack"] = batch.ids("stack", stacks)
+    sequence = np.array([each.sequence for each in values])
+    is_backward = np.array([each.forward_thread for each in values]) > 0
+    kinds = {name: _host_kind(name, _OPERATOR_KINDS[group.category]) for name in set(names)}
+    return group.add(
+        "host",
+        name=batch.ids("name", names),
+        kind=list(map(kinds.__getitem__, names)),
+        forward_sequence=np.where(is_backward, NONE, sequence),
+        backward_sequence=np.where(is_backward, sequence, NONE),
+        **columns,
+    )
+
+
+def _read_runtime_calls(group: Group) -> None:
+    values = group.piece.arguments(group.events, args.RuntimeArguments)
+    group.add("host", kind=Kind.RUNTIME, correlation=[each.correlation for each in values])
+
+
+def _read_frames(group: Group) -> None:
+    names = group.names()
+    distinct = list(set(names))
+    at = np.fromiter(map({name: index for index, name in enumerate(distinct)}.__getitem__, names), np.int32)
+    ids = group.batch.ids("name", [_ADDRESS.sub("", name) if " at 0x" in name else name for name in distinct])
+    is_module = np.array([name.startswith("nn.Module: ") for name in distinct], bool)
+    order = [each.order for each in group.piece.arguments(group.events, args.FrameArguments)]
+    group.add("frames", name=ids[at], kind=np.where(is_module, Kind.MODULE, Kind.FUNCTION)[at], order=order)
+
+
+def _read_device_work(group: Group, kind: Kind) -> None:
+    values = group.piece.arguments(group.events, args.DeviceArguments)
+    columns = _linked_columns(group.batch, values)
+    if kind == Kind.KERNEL:
+        configs = [
+            (
+                each.grid,
+                each.block,
+                each.registers,
+                each.shared_memory,
+                each.blocks_per_sm,
+                each.warps_per_sm,
+                each.old_occupancy if each.occupancy is None else each.occupancy,
+            )
+            for each in values
+        ]
+        columns["config"] = group.batch.ids("config", configs)
+    else:
+        columns["bytes"] = [max(each.bytes, each.size) for each in values]
+    correlation = [each.correlation for each in values]
+    group.add("device", kind=kind, track=group.streams(values), correlation=correlation, **columns)
+
+
+def _read_mtia(group: Group) -> None:
+    names = group.names()
+    _read_syncs(group.where([name.startswith("event_") for name in names]))
+    _read_device_work(group.where([name.startswith("dma_") for name in names]), Kind.COPY)
+    _read_device_work(group.where([not name.startswith(("event_", "dma_")) for name in names]), Kind.KERNEL)
+
+
+def _read_syncs(group: Group) -> None:
+    values = group.piece.arguments(group.events, args.SyncArguments)
+    for each in values:
+        if each.stream in (-1, 2**32 - 1):
+            each.stream = "all"
+    group.add(
+        "marks",
+        kind=Kind.SYNC,
+        track=group.streams(values),
+        correlation=[each.correlation for each in values],
+        awaited=[each.awaited for each in values],
+        awaited_stream=[each.awaited_stream for each in values],
+    )
+
+
+def _read_device_annotations(group: Group) -> None:
+    streams = group.batch.ids("track", [(True, event.pid, event.tid) for event in group.events])
+    group.add("marks", kind=Kind.ANNOTATION, track=streams)
+
+
+def _read_marks(group: Group) -> None:
+    names = group.names()
+    if _MEMORY_KINDS.keys() >= set(names):
+        return _read_memory(group)
+    _read_memory(group.where([name in _MEMORY_KINDS for name in names]))
+    rest = group.where(
+        [name not in _MEMORY_KINDS and not name.startswith(_RECORDER_INSTANTS) for name in names]
+    )
+    return rest.add("marks", kind=Kind.OTHER if group.events[0].ph == "X" else Kind.INSTANT)
+
+
+def _read_pairs(group: Group) -> None:
+    group.add("marks", kind=[BEGIN if event.ph == "B" else END for event in group.events])
+
+
+def _read_memory(group: Group) -> None:
+    values = group.piece.arguments(group.events, args.MemoryArguments)
+    if not all(sized := [each.bytes is not None for each in values]):
+        group.batch.notes["Memory events dropped because they have no size: {count}."] += sized.count(False)
+        group, values = group.where(sized), [each for each in values if each.bytes is not None]
+    if not values:
+        return
+    keys = [(each.device_type, each.device) for each in values]
+    places = {key: group.batch.ids("place", [args.place(*key)])[0] for key in set(keys)}
+    group.batch.add(
+        "memory",
+        len(values),
+        time=group.start,
+        record=group.record,
+        track=group.threads(),
+        kind=[_MEMORY_KINDS[event.name] for event in group.events],
+        place=list(map(places.__getitem__, keys)),
+        order=[each.order for each in values],
+        bytes=[each.bytes for each in values],
+        address=[each.address % 2**64 for each in values],
+        allocated=[each.allocated for each in values],
+        reserved=[each.reserved for each in values],
+    )
+
+
+def _read_links(group: Group) -> None:
+    ids = [
+        event.id if isinstance(event.id, int) and 0 <= event.id < 2**63 else NONE for event in group.events
+    ]
+    kinds = [event.ph == "f" for event in group.events]
+    group.batch.add("links", len(ids), time=group.start, track=group.threads(), kind=kinds, id=ids)
+
+
+def _read_counters(group: Group) -> None:
+    samples = [
+        (time, f"{event.name} {series}".strip(), (False, event.pid, None), value)
+        for time, event in zip(group.start.tolist(), group.events, strict=True)
+        for series, value in _numbers(event)
+    ]
+    if samples:
+        times, names, tracks, values = zip(*samples, strict=True)
+        ids = group.batch.ids
+        group.batch.add(
+            "counters",
+            len(times),
+            time=times,
+            name=ids("name", names),
+            track=ids("track", tracks),
+            value=values,
+        )
+
+
+def _numbers(event: Event) -> list[tuple[str, float]]:
+    try:
+        values = msgspec.json.decode(event.args, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return []
+    return [
+        (key, value) for key, value in values.items() if isinstance(value, int | float) and abs(value) < 1e300
+    ]
+
+
+def _read_labels(piece: Piece, batch: Batch, events: list[Event]) -> None:
+    events = [event for event in events if event.name in ("process_name", "thread_name")]
+    for event, each in zip(events, piece.arguments(events, args.LabelArguments), strict=True):
+        thread = str(event.tid) if event.name == "thread_name" else None
+        batch.labels[str(event.pid), thread] = str(each.name).strip()
