@@ -1,0 +1,1 @@
+"""Runs, workers and spans; the cache; loading in the background. Nothing here writes into a logdir."""

@@ -1,0 +1,87 @@
+"""What a logdir holds: runs, their workers, and each worker's spans."""
+
+import functools
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from profboard.errors import NotFoundError
+from profboard.logdir.files import File
+
+
+@dataclass(frozen=True)
+class ProfileFile:
+    file: File
+    format: str
+
+
+@dataclass(frozen=True)
+class Span:
+    name: str
+    main: ProfileFile
+    companions: tuple[ProfileFile, ...] = ()
+
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    spans: tuple[Span, ...]
+
+    def span(self, name: str | None) -> Span:
+        """By name, or by position from 1."""
+        known = any(span.name == name for span in self.spans)
+        if not known and name in [str(at + 1) for at in range(len(self.spans))]:
+            return self.spans[int(name or 0) - 1]
+        return _named(self.spans, name, "span")
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    workers: tuple[Worker, ...]
+
+    def worker(self, name: str | None) -> Worker:
+        return _named(self.workers, name, "worker")
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with any of the run's files."""
+        return hashlib.blake2b(repr(self).encode(), digest_size=12).hexdigest()
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Catalog:
+    runs: tuple[Run, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[str, ...] = ()
+    scanning: bool = field(default=False, compare=False)
+    """The first scan has not finished."""
+
+    def run(self, name: str | None) -> Run:
+        return _named(self.runs, name, "run")
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+N = TypeVar("N", bound=_Named)
+
+
+def _named(items: Sequence[N], name: str | None, noun: str) -> N:
+    """The first item if no name is given."""
+    for item in items:
+        if not name or item.name == name:
+            return item
+    if not items:
+        raise NotFoundError("No profiles were found.")
+    choices = ", ".join(item.name for item in items[:8]) + (", …" if len(items) > 8 else "")
+    raise NotFoundError(f'There is no {noun} "{name}". Choose from: {choices}')

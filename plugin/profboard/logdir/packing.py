@@ -1,0 +1,119 @@
+"""The layout of a cache file: a value whose arrays can be memory-mapped.
+
+    arrays, each aligned | pickle of the rest | footer
+
+The pickle can name only this package's data classes, so a shared cache cannot run code.
+"""
+
+import dataclasses
+import enum
+import io
+import mmap
+import pickle
+import struct
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
+
+_FOOTER = struct.Struct("<QI")  # Where the pickle starts, and the CRC-32 of all before the footer.
+_ALIGNMENT = 64
+_BLOCK_BYTES = 1 << 20
+# A mapping holds a file descriptor, and thousands of small files may be open at once.
+_MAPPED_FROM_BYTES = 4 << 20
+_PLAIN = {"builtins": {"int", "float", "bool", "slice", "range"}, "msgspec._core": {"_rebuild"}}
+
+
+class DamagedError(Exception):
+    pass
+
+
+def _array(dtype: str, shape: tuple[int, ...], offset: int) -> NDArray[Any]:
+    raise NotImplementedError("A name in the pickle, which the reader replaces with one that knows the file.")
+
+
+def _constant(dtype: str, shape: tuple[int, ...], value: Any) -> NDArray[Any]:
+    return np.broadcast_to(np.array(value, dtype), shape)
+
+
+class _Writer(pickle.Pickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        self.rest = io.BytesIO()
+        super().__init__(self.rest, protocol=5)
+        self._file = file
+        self.size = self.checksum = 0
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return type(value.item()), (value.item(),)
+        if not isinstance(value, np.ndarray):
+            return NotImplemented
+        if value.size and value.flat[0] == value.flat[-1] and value.min() == value.max():
+            return _constant, (value.dtype.str, value.shape, value.flat[0].item())
+        self.append(bytes(-self.size % _ALIGNMENT))
+        offset = self.size
+        self.append(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        return _array, (value.dtype.str, value.shape, offset)
+
+    def append(self, data: bytes | memoryview) -> None:
+        for start in range(0, len(data), _BLOCK_BYTES):
+            block = data[start : start + _BLOCK_BYTES]
+            self._file.write(block)
+            self.checksum = isal_zlib.crc32(block, self.checksum)
+        self.size += len(data)
+
+
+class _Reader(pickle.Unpickler):
+    def __init__(self, content: bytes | mmap.mmap, pickle_start: int) -> None:
+        super().__init__(io.BytesIO(content[pickle_start:]))
+        self._content = content
+
+    def find_class(self, module: str, name: str) -> Any:
+        content = self._content
+        if module == __name__ and name == _array.__name__:
+            return lambda dtype, shape, offset: np.frombuffer(
+                content, dtype, int(np.prod(shape)), offset
+            ).reshape(shape)
+        if module == __name__ and name == _constant.__name__:
+            return _constant
+        if name in _PLAIN.get(module, ()):
+            return super().find_class(module, name)
+        if module.startswith("profboard.") and "." not in name:
+            found = super().find_class(module, name)
+            is_ours = isinstance(found, type) and found.__module__ == module
+            if is_ours and (dataclasses.is_dataclass(found) or issubclass(found, msgspec.Struct | enum.Enum)):
+                return found
+        raise DamagedError(f"{module}.{name} does not belong in the cache")
+
+
+def write(value: Any, file: IO[bytes]) -> None:
+    writer = _Writer(file)
+    writer.dump(value)
+    pickle_start = writer.size
+    writer.append(writer.rest.getvalue())
+    file.write(_FOOTER.pack(pickle_start, writer.checksum))
+
+
+def read(file: IO[bytes]) -> Any:
+    size = file.seek(0, io.SEEK_END) - _FOOTER.size
+    if size < 0:
+        raise DamagedError("it is cut off")
+    file.seek(size)
+    pickle_start, expected = _FOOTER.unpack(file.read(_FOOTER.size))
+    file.seek(0)
+    # Checking through the mapping would make every page of it resident.
+    checksum = 0
+    for start in range(0, size, _BLOCK_BYTES):
+        checksum = isal_zlib.crc32(file.read(min(_BLOCK_BYTES, size - start)), checksum)
+    if checksum != expected:
+        raise DamagedError("its checksum is wrong")
+    file.seek(0)
+    content = (
+        file.read() if size < _MAPPED_FROM_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    )
+    try:
+        return _Reader(content, pickle_start).load()
+    except Exception as error:
+        raise DamagedError(str(error)) from error
