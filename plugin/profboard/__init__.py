@@ -1,3 +1,20 @@
-"""The Profiler tab of TensorBoard."""
+"""The Profiler tab of TensorBoard, for PyTorch, Paddle and Lightning profiles."""
 
+from typing import TYPE_CHECKING, Any
+
+from profboard.errors import ProfboardError, UnreadableError, UsageError
+
+if TYPE_CHECKING:
+    from profboard.api import load
+
+__all__ = ["ProfboardError", "UnreadableError", "UsageError", "load"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # TensorBoard and training processes import this package, and should not pay for NumPy and the views.
+    if name == "load":
+        from profboard.api import load
+
+        return load
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,45 @@
+"""What the name of a Python frame tells: its file, line and function, and whose code it is."""
+
+import functools
+import re
+import sys
+
+import msgspec
+
+_LOCATION = re.compile(r"(.*)\((\d{1,9})\): (.*)", re.DOTALL)
+_INSTALLED = re.compile(
+    r"(site|dist)-packages/|(^|/)[lL]ib/python[\d.]*/|(^|/)Lib/|torchinductor_|^<(?!ipython)|^\{"
+)
+# The recorder cuts the import path off a file's name, so an installed package shows only by its own name.
+_PACKAGES = frozenset(
+    "torch torchvision torchaudio torchdata torchrec torchao torchmetrics functorch triton numpy scipy pandas PIL "  # noqa: SIM905
+    "cv2 sklearn sympy networkx einops timm transformers diffusers tokenizers accelerate peft trl safetensors "
+    "huggingface_hub deepspeed megatron apex transformer_engine xformers flash_attn flashinfer vllm sglang "
+    "lightning lightning_fabric lightning_utilities pytorch_lightning paddle ray tqdm wandb tensorboard hydra "
+    "omegaconf click IPython ipykernel typing_extensions profboard".split()
+)
+_NAMES_USERS_TAKE = frozenset({"code", "profile", "trace", "test", "types", "token", "parser", "main"})
+
+
+class Frame(msgspec.Struct, frozen=True):
+    function: str
+    file: str | None = None
+    """None for built-in functions and modules."""
+    line: int | None = None
+    is_user: bool = False
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def parse_frame(name: str) -> Frame:
+    """From `path/file.py(123): function`."""
+    location = _LOCATION.fullmatch(name)
+    if location is None:
+        return Frame(name)
+    return Frame(location[3], location[1], int(location[2]), is_user_file(location[1]))
+
+
+def is_user_file(file: str) -> bool:
+    file = file.replace("\\", "/")
+    package = file.partition("/")[0].removesuffix(".py")
+    in_standard_library = package in sys.stdlib_module_names and package not in _NAMES_USERS_TAKE
+    return not (in_standard_library or package in _PACKAGES or _INSTALLED.search(file))

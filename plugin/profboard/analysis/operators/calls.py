@@ -1,0 +1,77 @@
+"""Each host event's own and total time, after hiding and merging events as PyTorch does."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from profboard.analysis.kernel_names import kernel_classes
+from profboard.model.arrays import NONE, Ints, Mask, count_by, lookup, sum_by
+from profboard.model.events import Kind
+from profboard.model.memo import memoized
+from profboard.model.nesting import nearest, self_times, subtree_sums
+from profboard.model.profile import Profile
+
+GRAPH_LAUNCH = r"GraphLaunch"
+_HIDDEN = r"^(profiler::_record_function_(enter(_new)?|exit)|aten::(is_leaf|output_nr|_version))$"
+
+
+class Unowned(IntEnum):
+    """Why device work has no operator."""
+
+    GRAPH_REPLAY = 0
+    BEFORE_RECORDING = 1
+    OUTSIDE_OPERATORS = 2
+
+
+UNOWNED_NAMES = ["(graph replay)", "(launched before the recording)", "(launched outside any operator)"]
+
+
+@dataclass(frozen=True)
+class Calls:
+    """One entry per host event. Only those that are `counted` are calls; the others' time is in theirs."""
+
+    counted: Mask
+    caller: Ints
+    """The nearest counted ancestor."""
+    host_self: Ints
+    device_self: Ints
+    device_total: Ints
+    # One entry per device event.
+    owner: Ints
+    """The call that it is the own time of, or NONE."""
+    unowned: Ints
+    """Where there is no owner, why."""
+
+
+@memoized
+def find_calls(profile: Profile) -> Calls:
+    host, device = profile.host, profile.device
+    shown = ~profile.names_matching(_HIDDEN)[host.name]
+    parent = host.parent if shown.all() else lookup(nearest(host.parent, shown), host.parent)
+    only_child = lookup(count_by(parent[shown], len(host)), parent) == 1
+    counted = shown & ~(only_child & (lookup(host.name, parent) == host.name))
+    call = nearest(host.parent, counted)
+
+    is_replay = lookup(profile.names_matching(GRAPH_LAUNCH), lookup(host.name, device.launch), False)
+    owner = lookup(call, device.operator)
+    owner[is_replay & (lookup(host.kind, owner, Kind.STEP) == Kind.STEP)] = NONE
+    launched = np.where(is_replay, Unowned.GRAPH_REPLAY, Unowned.OUTSIDE_OPERATORS)
+    unowned = np.where(owner >= 0, NONE, np.where(device.launch >= 0, launched, Unowned.BEFORE_RECORDING))
+    device_self = sum_by(owner, device.duration, len(host))
+    return Calls(
+        counted=counted,
+        caller=lookup(call, host.parent),
+        host_self=sum_by(call, self_times(host), len(host)),
+        device_self=device_self,
+        device_total=subtree_sums(host, device_self),
+        owner=owner,
+        unowned=unowned.astype(np.int8),
+    )
+
+
+def tensor_core_totals(profile: Profile) -> Ints:
+    """For each host event, the part of its device total that ran on Tensor Cores."""
+    uses = kernel_classes(profile).tensor_cores
+    own = sum_by(find_calls(profile).owner[uses], profile.device.duration[uses], len(profile.host))
+    return subtree_sums(profile.host, own)

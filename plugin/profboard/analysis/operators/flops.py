@@ -1,0 +1,45 @@
+"""FLOPs as PyTorch's profiler counts them with `with_flops`, which it does not write into the trace."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+from profboard.model.details import Inputs
+
+
+def _product(left: list[int], right: list[int]) -> int:
+    return 2 * math.prod(left) * right[-1]
+
+
+def _conv2d(shapes: list[Any], values: list[Any]) -> int:
+    (batch, _, *sizes), weight = shapes[:2]
+    stride, padding, dilation = ((json.loads(text) * 2)[-2:] for text in values[3:6])
+    outputs = [
+        (size + 2 * pad - spacing * (extent - 1) - 1) // step + 1
+        for size, extent, step, pad, spacing in zip(sizes, weight[2:], stride, padding, dilation, strict=True)
+    ]
+    return int(2 * batch * math.prod(outputs) * math.prod(weight))
+
+
+FORMULAS: dict[str, Callable[[list[Any], list[Any]], int]] = {
+    "aten::mm": lambda shapes, _: _product(*shapes[:2]),
+    "aten::bmm": lambda shapes, _: _product(*shapes[:2]),
+    "aten::addmm": lambda shapes, _: _product(*shapes[1:3]),
+    "aten::baddbmm": lambda shapes, _: _product(*shapes[1:3]),
+    "aten::conv2d": _conv2d,
+    "aten::mul": lambda shapes, _: math.prod(shapes[0]),
+    "aten::add": lambda shapes, _: math.prod(shapes[0]),
+}
+
+
+def count_flops(name: str, inputs: Inputs) -> int | None:
+    """For one call. Unknown without a formula, or without the shapes that it needs."""
+    shapes = inputs.decoded("shapes")
+    if not all(isinstance(shape, list) and all(type(size) is int for size in shape) for shape in shapes):
+        return None
+    try:
+        count = FORMULAS[name](shapes, inputs.decoded("values"))
+    except (LookupError, TypeError, ValueError, ZeroDivisionError):
+        return None
+    return count if 0 <= count < 2**63 else None

@@ -1,0 +1,178 @@
+"""The Overview's result."""
+
+from collections import Counter
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.operators.table import OperatorRow
+from profboard.analysis.overview import breakdown
+from profboard.analysis.overview.breakdown import DeviceRow, DeviceSplit, HostSplit
+from profboard.analysis.overview.event_types import EventTypeRow, event_type_rows, range_rows
+from profboard.analysis.overview.phases import PhaseRow, device_phase_times, host_phase_times, phase_rows
+from profboard.analysis.result import Result, us
+from profboard.analysis.steps import find_steps
+from profboard.model.arrays import Ints
+from profboard.model.events import Kind
+from profboard.model.profile import Profile
+from profboard.model.units import counted, format_share, format_time
+
+
+class Recording(msgspec.Struct):
+    framework: str | None
+    host: str | None
+    workers: int
+    rank: int | None
+    world_size: int | None
+    backend: str | None
+    options: list[str]
+    """Those that were on, by the file's word or by what it holds: shapes, stacks, memory, flops, modules."""
+    versions: dict[str, str]
+    process_cpu_share: float | None
+    system_cpu_share: float | None
+    events: int
+    duration_us: float
+
+
+class StepRow(msgspec.Struct):
+    name: str
+    host_us: float
+    duration_us: float
+    incomplete: bool
+    start_ns: int
+    """With `end_ns`, from the step's start on the host to the end of its device work."""
+    end_ns: int
+    device: DeviceSplit | None
+    """Of the busiest device."""
+    host: HostSplit | None
+    host_phases_us: list[float]
+    """In the order of `phases`."""
+    device_phases_us: list[float] | None
+
+
+class Overview(Result):
+    answer: str
+    has_steps: bool
+    mean_step_us: float
+    """As the other means and shares of a step, without incomplete steps."""
+    mean_host_us: float
+    host: HostSplit | None
+    environment: Recording
+    devices: list[DeviceRow]
+    steps: list[StepRow]
+    phases: list[PhaseRow]
+    event_types: list[EventTypeRow]
+    ranges: list[OperatorRow]
+
+
+def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Overview:
+    steps = find_steps(profile)
+    chosen, typical = steps.choose(step), steps.typical(step)
+    devices = breakdown.device_rows(profile, typical)
+    host = breakdown.host_split(profile, steps.host_windows(typical)).mean(axis=0)
+    result = Overview(
+        answer="",
+        has_steps=steps.recorded,
+        mean_step_us=us(steps.windows(typical).length / len(typical)),
+        mean_host_us=us(host.sum()),
+        host=HostSplit(*map(us, host)) if len(profile.host) else None,
+        environment=_recording(profile, workers),
+        devices=devices,
+        steps=_step_rows(profile, chosen, devices[0].id if devices else None),
+        phases=phase_rows(profile, chosen),
+        event_types=event_type_rows(profile, chosen),
+        ranges=range_rows(profile, chosen),
+        warnings=_warnings(profile, np.setdiff1d(chosen, typical)),
+    )
+    result.answer = _answer(result, len(typical))
+    return result
+
+
+def _recording(profile: Profile, workers: int) -> Recording:
+    about = profile.environment
+    seen = {
+        "shapes": bool(profile.inputs),
+        "stacks": bool(len(profile.frames) or profile.stacks),
+        "memory": len(profile.memory) > 0,
+    }
+    return Recording(
+        about.framework,
+        about.host,
+        workers,
+        about.rank,
+        about.world_size,
+        about.backend,
+        [name for name in seen | about.options if seen.get(name) or about.options.get(name)],
+        about.versions,
+        about.process_cpu_share,
+        about.system_cpu_share,
+        sum(map(len, profile.tables)) + len(profile.memory),
+        us(profile.end_ns),
+    )
+
+
+def _step_rows(profile: Profile, chosen: Ints, device: int | None) -> list[StepRow]:
+    steps = find_steps(profile)
+    on_host = (breakdown.host_split(profile, steps.host_windows(chosen)) / 1000).tolist()
+    on_device = (
+        []
+        if device is None
+        else (breakdown.device_split(profile, device, steps.windows(chosen)) / 1000).tolist()
+    )
+    return [
+        StepRow(
+            steps.names[step],
+            us(steps.host_end[step] - steps.host_start[step]),
+            us(steps.end[step] - steps.start[step]),
+            bool(steps.incomplete[step]),
+            int(min(steps.host_start[step], steps.start[step])),
+            int(steps.end[step]),
+            DeviceSplit(*on_device[at]) if on_device else None,
+            HostSplit(*on_host[at]) if len(profile.host) else None,
+            (host_phase_times(profile)[step] / 1000).tolist(),
+            (device_phase_times(profile)[step] / 1000).tolist() if on_device else None,
+        )
+        for at, step in enumerate(chosen.tolist())
+    ]
+
+
+def _warnings(profile: Profile, left_out: Ints) -> list[str]:
+    warnings = []
+    if len(left_out):
+        names = ", ".join(find_steps(profile).names[step] for step in left_out[:5])
+        more = ", …" if len(left_out) > 5 else ""
+        warnings.append(f"Incomplete, and left out of the means: step {names}{more}.")
+    marks = profile.marks
+    unknown = Counter(marks.category[marks.of_kind(Kind.OTHER)].tolist())
+    if unknown:
+        listed = ", ".join(
+            f"{profile.names[name] or '(none)'} ({count:,})" for name, count in unknown.most_common(8)
+        )
+        warnings.append(f"Events of these unknown categories appear in Trace only: {listed}.")
+    return warnings
+
+
+def _answer(result: Overview, steps: int) -> str:
+    if result.host is None and not result.devices:
+        return "This profile has no operators and no device work. Any other events are in Trace."
+    length = format_time(1000 * result.mean_step_us)
+    if not result.has_steps:
+        opening = f"The recording has no steps and lasts {length}."
+    elif len(result.steps) == 1:
+        opening = f"Step {result.steps[0].name} takes {length}."
+    else:
+        opening = f"A step takes {length}, on average over {counted(steps, 'step')}."
+    if result.devices and result.mean_step_us:
+        split = result.devices[0].split
+        parts = {
+            "computes": split.compute_us,
+            "waits for communication": split.communication_us,
+            "copies": split.copy_us,
+            "is idle": split.idle_us,
+        }
+        shares = {doing: time / result.mean_step_us for doing, time in parts.items()}
+        told = [f"{doing} for {format_share(part)}" for doing, part in shares.items() if part >= 0.02]
+        listed = " and ".join(filter(None, [", ".join(told[:-1]), told[-1]]))
+        return f"{opening} The device {listed} of that time."
+    largest = max(result.phases, key=lambda phase: phase.host_us)
+    return f"{opening} Its largest phase is {largest.name}, with {format_share(largest.host_share or 0)}."

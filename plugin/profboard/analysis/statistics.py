@@ -1,0 +1,53 @@
+"""Calls, total, mean, longest and shortest, for groups of events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from profboard.model.arrays import NONE, Floats, Ints, count_by, max_by, min_by, sum_by
+
+
+@dataclass(frozen=True)
+class Times:
+    """In microseconds, as plain lists with one entry per group."""
+
+    calls: list[int]
+    total: list[float]
+    mean: list[float]
+    longest: list[float]
+    shortest: list[float]
+
+    def of(self, group: int) -> tuple[float, float, float, float]:
+        return self.total[group], self.mean[group], self.longest[group], self.shortest[group]
+
+
+UNKNOWN_TIMES = (None, None, None, None)
+
+
+def times_by(groups: Ints, nanoseconds: Ints, size: int) -> Times:
+    calls, total = count_by(groups, size), sum_by(groups, nanoseconds, size)
+    return Times(
+        calls.tolist(),
+        (total / 1000).tolist(),
+        (total / np.maximum(calls, 1) / 1000).tolist(),
+        (max_by(groups, nanoseconds, size) / 1000).tolist(),
+        (min_by(groups, nanoseconds, size) / 1000).tolist(),
+    )
+
+
+def largest_by(groups: Ints, values: Ints, size: int) -> Ints:
+    """The position of each group's largest value, or NONE."""
+    is_largest = values == np.append(max_by(groups, values, size), 0)[groups]
+    positions = np.flatnonzero(is_largest)
+    return min_by(groups[positions], positions, size, NONE)
+
+
+def weighted_means(groups: Ints, values: Floats, weights: Ints, size: int) -> list[float | None]:
+    """NaN is unknown and left out. A group without weight has its plain mean."""
+    known = ~np.isnan(values) & (groups >= 0)
+    groups, values = groups[known], values[known]
+    weights = np.where(sum_by(groups, weights[known], size)[groups] > 0, weights[known], 1)
+    totals, sums = np.bincount(groups, weights, size), np.bincount(groups, weights * values, size)
+    return [
+        part / total if total else None for part, total in zip(sums.tolist(), totals.tolist(), strict=True)
+    ]

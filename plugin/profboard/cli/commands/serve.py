@@ -1,0 +1,24 @@
+"""Serve the Profiler tab alone, without TensorBoard's other plugins."""
+
+import argparse
+
+from tensorboard import program
+from tensorboard.plugins.core import core_plugin
+
+from profboard.web.loader import ProfilerLoader
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("logdir", metavar="LOGDIR")
+    parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1")
+    parser.add_argument("--port", type=int, help="default: the first free one from 6006")
+    parser.add_argument("--path-prefix", metavar="PREFIX", help="serve under this path")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    flags = {key: getattr(arguments, key) for key in ("logdir", "host", "port", "path_prefix")}
+    argv = [f"--{key}={value}" for key, value in flags.items() if value is not None]
+    server = program.TensorBoard(plugins=[ProfilerLoader(always_active=True), core_plugin.CorePluginLoader()])
+    # No other plugin is here to use event files, so they are not loaded again and again.
+    server.configure(["profboard", *argv, "--load_fast=false", "--reload_interval=0"])
+    return 1 if server.main() else 0

@@ -1,0 +1,1 @@
+"""What the views are declared with, and how they are called."""

@@ -1,0 +1,47 @@
+"""Call a view with options given as text, and keep the results that took long."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from profboard.analysis.result import Result
+from profboard.errors import UsageError
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import Answer, Download, Options, signature
+
+_WORTH_KEEPING_SECONDS = 0.05
+
+
+def call(answer: Answer, selection: Selection, values: Mapping[str, Any]) -> Result | Download:
+    """Values that the view has no option for are ignored."""
+    options = parse_options(signature(answer)[0], values)
+    store = selection.library.cache.entry(selection.span.main)
+    # The run's files are in the name, as a view may read any of them.
+    name = repr((answer.__module__, answer.__name__, options, selection.step_range, _state(selection)))
+    kept: Result | None = store.get(name)
+    if kept is not None:
+        return kept
+    began = time.monotonic()
+    result = answer(selection, options)
+    if isinstance(result, Download):
+        return result
+    result = msgspec.structs.replace(
+        result, warnings=list(dict.fromkeys(selection.warnings + result.warnings))
+    )
+    if time.monotonic() - began >= _WORTH_KEEPING_SECONDS and selection.is_repeatable:
+        store.put(name, result)
+    return result
+
+
+def parse_options(kind: type[Options], values: Mapping[str, Any]) -> Options:
+    given = {key: value for key, value in values.items() if value is not None and value != ""}
+    try:
+        return msgspec.convert(given, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"Wrong option: {str(error).replace('$.', '')}.") from None
+
+
+def _state(selection: Selection) -> tuple[str, str, str]:
+    return selection.worker.name, selection.span.name, selection.run.fingerprint

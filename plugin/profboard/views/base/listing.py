@@ -1,0 +1,56 @@
+"""The lists behind the pickers: runs with their workers and spans, and a profile's steps."""
+
+import msgspec
+
+from profboard.analysis.result import Result
+from profboard.analysis.steps import find_steps
+from profboard.logdir.catalog import Catalog, Skipped
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import Options
+
+_MOST_SKIPPED = 1000
+
+
+class WorkerEntry(msgspec.Struct):
+    name: str
+    spans: list[str]
+
+
+class RunEntry(msgspec.Struct):
+    name: str
+    workers: list[WorkerEntry]
+
+
+class Runs(Result):
+    runs: list[RunEntry]
+    skipped: list[Skipped]
+    scanning: bool
+    revision: int
+
+
+class StepEntry(msgspec.Struct):
+    name: str
+    incomplete: bool
+
+
+class StepList(Result):
+    steps: list[StepEntry]
+
+
+def list_runs(catalog: Catalog, revision: int = 0) -> Runs:
+    runs = [
+        RunEntry(
+            run.name, [WorkerEntry(each.name, [span.name for span in each.spans]) for each in run.workers]
+        )
+        for run in catalog.runs
+    ]
+    warnings = list(catalog.warnings)
+    if len(catalog.skipped) > _MOST_SKIPPED:
+        warnings.append(f"Only {_MOST_SKIPPED:,} of {len(catalog.skipped):,} skipped files are listed.")
+    return Runs(runs, list(catalog.skipped[:_MOST_SKIPPED]), catalog.scanning, revision, warnings=warnings)
+
+
+def list_steps(selection: Selection, options: Options) -> StepList:
+    steps = find_steps(selection.profile())
+    entries = map(StepEntry, steps.names, steps.incomplete.tolist())
+    return StepList(list(entries) if steps.recorded else [])

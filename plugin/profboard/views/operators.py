@@ -1,0 +1,58 @@
+"""Host and device time by operator."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from profboard.analysis.operators.parts import OperatorChildren, OperatorParts, Side, children, parts
+from profboard.analysis.operators.table import Grouping, Operators, operators
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import StepOptions, View
+
+
+class TableOptions(StepOptions, frozen=True, kw_only=True):
+    group: Annotated[Grouping, Meta(description="one row per name, or per name and input shapes")] = "name"
+
+
+class ChildrenOptions(StepOptions, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(description="for the part children: the operator")]
+    shapes: Annotated[str, Meta(description="for the part children: only calls with these shapes")] | None = (
+        None
+    )
+
+
+class PartsOptions(StepOptions, frozen=True, kw_only=True):
+    by: Annotated[Side, Meta(description="for the part parts: the time to split")] = "host"
+    top: Annotated[int, Meta(ge=1, le=1000, description="for the part parts: how many operators")] = 10
+
+
+def answer(selection: Selection, options: TableOptions) -> Operators:
+    return operators(selection.profile(), options.group, options.step)
+
+
+def answer_children(selection: Selection, options: ChildrenOptions) -> OperatorChildren:
+    return children(selection.profile(), options.name, options.shapes, options.step)
+
+
+def answer_parts(selection: Selection, options: PartsOptions) -> OperatorParts:
+    return parts(selection.profile(), options.by, options.top, options.step)
+
+
+VIEW = View(
+    answer,
+    parts={"children": answer_children, "parts": answer_parts},
+    tables={
+        "rows": (
+            "name",
+            "shapes",
+            "calls",
+            "host_self_us",
+            "host_total_us",
+            "device_self_us",
+            "device_total_us",
+            "device_share",
+            "total_us",
+            "parts",
+        )
+    },
+)

@@ -1,0 +1,77 @@
+"""The routes under /data/plugin/profiler/, as a WSGI application."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from werkzeug import Request, Response
+
+from profboard.errors import NotFoundError, UnreadableError, UsageError
+from profboard.logdir.cache import Cache
+from profboard.logdir.discovery import Discovery
+from profboard.logdir.library import Library, Progress, StillLoading
+from profboard.logdir.watcher import Watcher
+from profboard.views.base.dispatch import call
+from profboard.views.base.listing import list_runs, list_steps
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import Download, get_view, preparations
+from profboard.web import replies
+
+_MOUNT = "/plugin/profiler/"
+_PATIENCE_SECONDS = 1.0
+# TensorBoard asks its plugins in turn whether they are active, and shows no tab until all have answered.
+_LISTING_PATIENCE_SECONDS = 0.1
+
+
+class App:
+    def __init__(self, logdirs: Mapping[str, str], cache: str | None = None) -> None:
+        self._watcher = Watcher(Discovery(logdirs))
+        self._cache = cache
+        self._library: Library | None = None
+
+    def may_have_profiles(self) -> bool:
+        catalog = self._watcher.catalog(_LISTING_PATIENCE_SECONDS)
+        return bool(catalog.runs or catalog.scanning)
+
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        request = Request(environ)
+        try:
+            response = self._route(request)
+        except StillLoading as loading:
+            response = replies.json(request, {"loading": loading.progress}, 202)
+        except (UnreadableError, UsageError) as error:
+            status = (
+                404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 422
+            )
+            response = replies.json(request, {"error": str(error)}, status)
+        except Exception as error:
+            logging.getLogger(__name__).exception("%r failed", request.full_path)
+            response = replies.json(
+                request, {"error": f"profboard failed: {type(error).__name__}: {error}"}, 500
+            )
+        return response(environ, start_response)
+
+    def _route(self, request: Request) -> Response:
+        if request.method not in ("GET", "HEAD"):
+            return replies.json(request, {"error": "Only GET is supported."}, 405)
+        name, _, part = request.path.partition(_MOUNT)[2].partition("/")
+        if name == "static":
+            return replies.static(request, part)
+        if name == "runs":
+            catalog = self._watcher.catalog(_PATIENCE_SECONDS)
+            return replies.result(request, list_runs(catalog, self._watcher.revision))
+        answer = list_steps if name == "steps" else get_view(name).part(part)
+        result = call(answer, self._select(request), request.args.to_dict())
+        return replies.download(result) if isinstance(result, Download) else replies.result(request, result)
+
+    def _select(self, request: Request) -> Selection:
+        catalog = self._watcher.catalog(_PATIENCE_SECONDS if self._library is None else 0.02)
+        if catalog.scanning:
+            raise StillLoading(Progress("the logdir", None, 0, 1))
+        if self._library is None:
+            library = Library(Cache(self._cache), _PATIENCE_SECONDS, preparations())
+            self._library = self._library or library
+        if request.args.get("retry") == "1":
+            self._library.forget_failures()
+        names = (request.args.get(key) or None for key in ("run", "worker", "span", "step_range"))
+        return Selection.find(self._library, catalog, *names)

@@ -1,0 +1,69 @@
+"""TensorBoard's entry point. A failure while importing it would stop TensorBoard, so it imports little."""
+
+import argparse
+import re
+import threading
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from tensorboard.plugins import base_plugin
+
+if TYPE_CHECKING:
+    from profboard.web.app import App
+
+
+class ProfilerLoader(base_plugin.TBLoader):  # type: ignore[misc]
+    def __init__(self, always_active: bool = False) -> None:
+        self._always_active = always_active
+
+    def define_flags(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument_group("profiler plugin").add_argument(
+            "--profiler_cache",
+            metavar="PATH",
+            help="Where parsed profiles are kept. Default: PROFBOARD_CACHE, else the user's cache.",
+        )
+
+    def load(self, context: Any) -> "ProfilerPlugin":
+        spec = getattr(context.flags, "logdir_spec", "")
+        logdirs = {"": context.logdir} if context.logdir else parse_logdir_spec(spec or "")
+        return ProfilerPlugin(logdirs, getattr(context.flags, "profiler_cache", None), self._always_active)
+
+
+class ProfilerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
+    plugin_name = "profiler"
+
+    def __init__(self, logdirs: dict[str, str], cache: str | None, always_active: bool) -> None:
+        self._logdirs = logdirs
+        self._cache = cache
+        self._always_active = always_active
+        self._lock = threading.Lock()
+        self._app: App | None = None
+
+    def _started(self) -> "App":
+        with self._lock:
+            if self._app is None:
+                from profboard.web.app import App
+
+                self._app = App(self._logdirs, self._cache)
+            return self._app
+
+    def get_plugin_apps(self) -> dict[str, Callable[..., Iterable[bytes]]]:
+        return {"/*": lambda environ, start_response: self._started()(environ, start_response)}
+
+    def is_active(self) -> bool:
+        return self._always_active or self._started().may_have_profiles()
+
+    def frontend_metadata(self) -> Any:
+        return base_plugin.FrontendMetadata(es_module_path="/static/index.js", tab_name="Profiler")
+
+
+def parse_logdir_spec(spec: str) -> dict[str, str]:
+    """`name:path,path,…` as a prefix for run names and a path each."""
+    logdirs = {}
+    items = [item for item in spec.split(",") if item]
+    for item in items:
+        # The colon of a URL, or of a Windows drive, does not end a name.
+        named = re.fullmatch(r"(?![A-Za-z]:\\)([^:/]+):(?!//)(.+)", item)
+        prefix, path = named.groups() if named else ("" if len(items) == 1 else item.strip("/"), item)
+        logdirs[prefix] = path
+    return logdirs

@@ -1,0 +1,65 @@
+"""HTTP responses for results, downloads and the page's own files."""
+
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+from isal import igzip
+from werkzeug import Request, Response
+
+from profboard.analysis.result import Result
+from profboard.errors import NotFoundError
+from profboard.views.base.view import Download
+
+MOST_ROWS = 100_000
+_COMPRESS_FROM_BYTES = 1024
+_STATIC = Path(__file__).parent / "static"
+_STATIC_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".txt": "text/plain",
+    ".map": "application/json",
+}
+_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-cache"}
+
+
+def result(request: Request, value: Result) -> Response:
+    for key, rows in msgspec.structs.asdict(value).items():
+        if isinstance(rows, list) and len(rows) > MOST_ROWS and isinstance(rows[0], msgspec.Struct):
+            warning = f"Only {MOST_ROWS:,} of {len(rows):,} {key} are shown. The command line gives them all."
+            value = msgspec.structs.replace(
+                value, warnings=[*value.warnings, warning], **{key: rows[:MOST_ROWS]}
+            )
+    return json(request, value)
+
+
+def json(request: Request, value: object, status: int = 200) -> Response:
+    return _respond(request, msgspec.json.encode(value), "application/json", status)
+
+
+def static(request: Request, name: str) -> Response:
+    files = {path.name: path for path in _STATIC.glob("*") if path.suffix in _STATIC_TYPES}
+    if name not in files:
+        raise NotFoundError(
+            "There is no such file." if files else "The page was not built. Run `make setup`."
+        )
+    response = _respond(request, files[name].read_bytes(), _STATIC_TYPES[files[name].suffix], 200)
+    response.add_etag()
+    return response.make_conditional(request)
+
+
+def download(file: Download) -> Response:
+    plain = re.sub(r"[^A-Za-z0-9._-]", "_", file.filename)
+    disposition = f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(file.filename, safe='')}"
+    return Response(
+        file.chunks, mimetype=file.content_type, headers={**_HEADERS, "Content-Disposition": disposition}
+    )
+
+
+def _respond(request: Request, body: bytes, content_type: str, status: int) -> Response:
+    headers = {**_HEADERS, "Vary": "Accept-Encoding"}
+    if len(body) >= _COMPRESS_FROM_BYTES and request.accept_encodings["gzip"]:
+        body = igzip.compress(body, 2, mtime=0)
+        headers["Content-Encoding"] = "gzip"
+    return Response(body, status, headers, mimetype=content_type)
