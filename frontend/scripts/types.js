@@ -14,10 +14,6 @@ const output = execFileSync(python, ["-m", "profboard.web.schema"], { encoding: 
 rmSync(outdir, { recursive: true, force: true });
 mkdirSync(outdir);
 for (const [name, { $defs }] of Object.entries(JSON.parse(output))) {
-  // A reply always holds every field, although the schema calls those with a default optional.
-  for (const definition of Object.values($defs)) {
-    if (definition.properties) definition.required = Object.keys(definition.properties);
-  }
   const anyOf = Object.keys($defs).map((key) => ({ $ref: `#/$defs/${key}` }));
   const source = await compile({ $defs, anyOf }, "AnyDefinition", {
     additionalProperties: false,

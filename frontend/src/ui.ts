@@ -7,12 +7,13 @@ export { type ColumnSeries, StackedColumns } from "./components/chart/StackedCol
 export { type TooltipRow, tooltip } from "./components/chart/tooltip";
 export { Checkbox, type Option, SearchBox, Segmented, Select } from "./components/controls";
 export { Hint, useHint } from "./components/Hint";
-export { Answer, Badge, Columns, Facts, Section, Swatch, Tile, Tiles } from "./components/layout";
+export { Answer, Badge, Category, Columns, Facts, Section, Swatch, Tile, Tiles } from "./components/layout";
 export { openTrace, TraceLink, type TracePlace, ViewLink } from "./components/links";
 export { Name } from "./components/Name";
 export { Picker } from "./components/Picker";
 export { Slot } from "./components/Slot";
 export { Empty, Failure, Loaded, Loading, Warnings } from "./components/status";
+export { TopPicker, useTop } from "./components/TopPicker";
 export type { Column } from "./components/table/columns";
 export { useTableState } from "./components/table/state";
 export { Table } from "./components/table/Table";

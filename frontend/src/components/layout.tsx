@@ -1,4 +1,6 @@
 import type { ComponentChildren } from "preact";
+import { label as labelOf } from "../lib/format";
+import { useColors } from "../state/theme";
 import { Hint } from "./Hint";
 import "./layout.css";
 
@@ -88,4 +90,14 @@ export function Badge({ tone, children }: Children & { tone?: "good" | "warning"
 
 export function Swatch({ color }: { color: string }) {
   return <span class="swatch" style={{ background: color }} />;
+}
+
+/** A category's name, after its colour. */
+export function Category({ name }: { name: string }) {
+  return (
+    <>
+      <Swatch color={useColors().category(name)} />
+      {labelOf(name)}
+    </>
+  );
 }

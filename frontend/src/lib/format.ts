@@ -83,5 +83,6 @@ export function plural(count: number, noun: string, nouns = `${noun}s`): string 
 
 /** A key as a label: "exposed_copy" becomes "Exposed copy". */
 export function label(key: string): string {
+  if (key === "gemm") return "GEMM";
   return key.charAt(0).toUpperCase() + key.slice(1).replaceAll("_", " ");
 }

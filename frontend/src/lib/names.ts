@@ -3,7 +3,7 @@ const SHORT_ENOUGH = 48;
 const MAX_LENGTH = 2000;
 const NAMESPACES = /(?:\(anonymous namespace\)|\b[A-Za-z_]\w*)::/g;
 /** In PyTorch's generic kernels, the template argument that says what the kernel does. */
-const FUNCTOR = /\b\w*(?:[Ff]unctor\w*|[a-z]Ops\b)|\b\w+(?=\((?:Tensor|Scalar))/g;
+const FUNCTOR = /\b\w*(?:[Ff]unctor\w*|_kernel_impl|[a-z]Ops\b)|\b\w+(?=\((?:Tensor|Scalar))/g;
 const GENERIC = /^(?:gpu_kernel\w*|[AB]UnaryFunctor|BinaryFunctor)$/;
 
 /** A C++ kernel's name without return type, namespaces and parameters; other names are left alone. */

@@ -36,6 +36,7 @@ const CATEGORIES: Record<string, Hue> = {
   framework: "teal",
   python: "sand",
   sync: "red",
+  blocked: "wine",
   step: "slate",
   overlap: "sand",
   wait: "red",

@@ -2,6 +2,7 @@ import { useApi } from "../api/useApi";
 import { type Option, Select } from "../components/controls";
 import { Picker } from "../components/Picker";
 import { Slot } from "../components/Slot";
+import type { StepList } from "../generated/steps";
 import type { TimeUnit } from "../lib/format";
 import type { Page, PickerName } from "../registry";
 import type { UrlPatch } from "../state/hash";
@@ -10,10 +11,6 @@ import { useTimeUnit } from "../state/unit";
 import { getUrl, setUrl, useUrlState } from "../state/url";
 import type { Resolved } from "./resolve";
 import { SkippedButton } from "./Skipped";
-
-interface Steps {
-  steps: { name: string; incomplete: boolean }[];
-}
 
 const UNITS: Option<TimeUnit>[] = [
   { value: "auto", label: "Auto" },
@@ -25,7 +22,7 @@ const UNITS: Option<TimeUnit>[] = [
 
 function StepPicker() {
   const [step, setStep] = useUrlState("step");
-  const steps = useApi<Steps>("steps", { step: null }).data?.steps ?? [];
+  const steps = useApi<StepList>("steps", { step: null }).data?.steps ?? [];
   const options = steps.map(({ name, incomplete }) => ({
     value: name,
     label: incomplete ? `${name} (incomplete)` : name,

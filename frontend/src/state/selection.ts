@@ -1,18 +1,8 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
+import type { RunEntry as Run, Runs } from "../generated/runs";
 
-export interface Run {
-  name: string;
-  workers: { name: string; spans: string[] }[];
-}
-
-export interface Runs {
-  runs: Run[];
-  skipped: { path: string; reason: string }[];
-  warnings: string[];
-  scanning: boolean;
-  revision: string | number;
-}
+export type { Run, Runs };
 
 /** What the top bar has picked, with defaults filled in; named as the routes' parameters. */
 export type Selection = {

@@ -17,13 +17,16 @@ interface StackedColumnsProps {
   series: ColumnSeries[];
   format: (value: number | null) => string;
   height?: number;
+  /** False where a legend already stands beside the chart. */
+  legend?: boolean;
   onClick?: (column: number) => void;
 }
 
 const ZOOM_FROM_COLUMNS = 80;
 
 /** One stacked column for each step or worker. */
-export function StackedColumns({ label, columns, series, format, height, onClick }: StackedColumnsProps) {
+export function StackedColumns(props: StackedColumnsProps) {
+  const { label, columns, series, format, height, legend = true, onClick } = props;
   const clickable = Boolean(onClick);
   const option = useMemo((): ChartOption => {
     const zoom = columns.length > ZOOM_FROM_COLUMNS;
@@ -33,13 +36,13 @@ export function StackedColumns({ label, columns, series, format, height, onClick
         series.map(({ name, values, color }): TooltipRow => [name, format(values[at] ?? null), color]),
       );
     return {
-      legend: { type: "scroll" },
+      legend: { type: "scroll", show: legend },
       tooltip: {
         trigger: "axis",
         axisPointer: { type: "shadow" },
         formatter: (points) => describe([points].flat()[0]?.dataIndex ?? 0),
       },
-      grid: zoom ? { bottom: 56 } : {},
+      grid: { top: legend ? 36 : 8, bottom: zoom ? 56 : 8 },
       dataZoom: zoom ? [{ type: "slider", height: 18, bottom: 8 }] : [],
       xAxis: { type: "category", data: columns },
       yAxis: { type: "value", splitNumber: 4, axisLabel: { formatter: (value) => trimZeros(format(value)) } },
@@ -53,6 +56,6 @@ export function StackedColumns({ label, columns, series, format, height, onClick
         cursor: clickable ? "pointer" : "default",
       })),
     };
-  }, [columns, series, format, clickable]);
+  }, [columns, series, format, legend, clickable]);
   return <Chart label={label} option={option} height={height} onClick={(bar) => onClick?.(bar.dataIndex)} />;
 }

@@ -80,7 +80,7 @@ export function Legend({
 }
 
 /** A whole split into its parts: one bar, and a legend with each part's value and share. */
-export function SplitBar({ parts, format }: { parts: Part[]; format: Formatter }) {
+export function SplitBar({ title, parts, format }: { title?: string; parts: Part[]; format: Formatter }) {
   const { share } = useFormat();
   const total = sum(parts);
   const note = (value: number) => (
@@ -90,6 +90,7 @@ export function SplitBar({ parts, format }: { parts: Part[]; format: Formatter }
   );
   return (
     <div class="split-bar">
+      {title && <h3 class="muted">{title}</h3>}
       <Segments parts={parts} scale={total} format={format} />
       <Legend items={parts.map((part) => ({ ...part, note: note(part.value) }))} />
     </div>

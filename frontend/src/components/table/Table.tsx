@@ -1,7 +1,8 @@
 import type { ComponentChildren } from "preact";
 import { useCallback, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import type { TimeUnit } from "../../lib/format";
 import { hashOf } from "../../lib/palette";
-import { useFormat } from "../../state/unit";
+import { useFormat, useTimeUnit } from "../../state/unit";
 import type { TracePlace } from "../links";
 import { Cell, HeaderCell } from "./cells";
 import { type Column, type ResolvedColumn, resolveColumn, searchRows, sortRows } from "./columns";
@@ -39,10 +40,13 @@ interface TableProps<Row> {
 
 const SEARCH_FROM_ROWS = 10;
 const TOGGLE_WIDTH = 28;
-const FIGURE_WIDTH = 88;
-const MIN_TEXT_WIDTH = 150;
+const FIGURE_WIDTH = 76;
+/** In a fixed unit, times have many more digits. */
+const FIXED_TIME_WIDTH = 120;
+const MIN_TEXT_WIDTH = 140;
 
-function widthOf<Row>({ width, kind, title }: ResolvedColumn<Row>): number | undefined {
+function widthOf<Row>({ width, kind, title }: ResolvedColumn<Row>, unit: TimeUnit): number | undefined {
+  if (unit !== "auto" && kind.startsWith("time")) return Math.max(width ?? 0, FIXED_TIME_WIDTH);
   if (width || kind === "name" || kind === "text") return width;
   // Titles wrap between words, so the longest word has to fit.
   return Math.max(FIGURE_WIDTH, ...title.split(" ").map((word) => 7 * word.length + 30));
@@ -51,6 +55,7 @@ function widthOf<Row>({ width, kind, title }: ResolvedColumn<Row>): number | und
 export function Table<Row>(props: TableProps<Row>) {
   const { label, rows, rowKey, expand, trace, server } = props;
   const format = useFormat();
+  const [unit] = useTimeUnit();
   const state = useTableState(props.id, props.sort);
   const { search, sort, descending, offset, open } = state;
   const local = !server;
@@ -88,7 +93,7 @@ export function Table<Row>(props: TableProps<Row>) {
     scroller.current?.scrollTo({ top: 0 });
   }, [search, sort, descending, offset]);
 
-  const widths = [...(expand ? [TOGGLE_WIDTH] : []), ...visible.map(widthOf)];
+  const widths = [...(expand ? [TOGGLE_WIDTH] : []), ...visible.map((column) => widthOf(column, unit))];
   const minWidth = widths.reduce<number>((total, width) => total + (width ?? MIN_TEXT_WIDTH), 0);
   const spacer = (height: number) =>
     height > 0 && (

@@ -1,15 +1,21 @@
+import type { KernelRow, Kernels } from "../../generated/kernels";
 import {
   Answer,
-  type Column,
+  Empty,
   Loaded,
   type NoProps,
   Section,
+  Segmented,
   Slot,
   Table,
   useApi,
+  useUrlChoice,
   type View,
   Warnings,
 } from "../../ui";
+import { Charts } from "./Charts";
+import { COPY_COLUMNS, KERNEL_COLUMNS } from "./columns";
+import { Details } from "./Details";
 
 declare module "../../registry" {
   interface Slots {
@@ -18,34 +24,57 @@ declare module "../../registry" {
   }
 }
 
-type Row = { name: string; calls: number; total_us: number };
+const GROUPS = [
+  { value: "name", label: "By name" },
+  { value: "launch", label: "By operator and launch" },
+] as const;
 
-const COLUMNS: Column<Row>[] = [
-  { key: "name", title: "Name" },
-  { key: "calls", title: "Calls" },
-  { key: "total_us", title: "Total", bar: true, hint: "The time of all calls." },
-];
+const longestCall = (row: { event_id: number }) => ({ event: row.event_id });
+const keyOf = (row: KernelRow) =>
+  JSON.stringify([row.name, row.operator, row.grid, row.block, row.registers, row.shared_memory_bytes]);
 
 function KernelsPage() {
+  const [group, setGroup] = useUrlChoice("group", ["name", "launch"]);
   return (
-    <Loaded query={useApi<{ answer: string; warnings: string[]; rows: Row[] }>("kernels")}>
-      {({ answer, warnings, rows }) => (
+    <Loaded query={useApi<Kernels>("kernels", { group })}>
+      {(kernels) => (
         <>
-          <Answer>{answer}</Answer>
-          <Warnings warnings={warnings} />
-          <Section title="Kernels">
-            <Table
-              id="kernels"
-              label="Kernels"
-              rows={rows}
-              columns={COLUMNS}
-              sort="-total_us"
-              rowKey={(row) => row.name}
-              trace={({ name }) => ({ name })}
-              expand={({ name }) => <Slot name="kernels.row" props={{ name, operator: null }} />}
-            />
-          </Section>
-          <Slot name="kernels.below" props={{}} />
+          <Answer>{kernels.answer}</Answer>
+          <Warnings warnings={kernels.warnings} />
+          {kernels.total_us === null && (
+            <Empty title="No device work" option="activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]" />
+          )}
+          {kernels.rows.length > 0 && (
+            <>
+              <Charts kernels={kernels} />
+              <Section title="All kernels">
+                <Table
+                  id="kernels"
+                  label="Kernels"
+                  rows={kernels.rows}
+                  columns={KERNEL_COLUMNS[group]}
+                  sort="-total_us"
+                  rowKey={keyOf}
+                  trace={longestCall}
+                  expand={(row) => <Details row={row} />}
+                  controls={<Segmented label="Group" value={group} options={GROUPS} onChange={setGroup} />}
+                />
+              </Section>
+              <Slot name="kernels.below" props={{}} />
+            </>
+          )}
+          {kernels.copies.length > 0 && (
+            <Section title="Copies and sets">
+              <Table
+                id="copies"
+                label="Copies and sets"
+                rows={kernels.copies}
+                columns={COPY_COLUMNS}
+                sort="-total_us"
+                trace={longestCall}
+              />
+            </Section>
+          )}
         </>
       )}
     </Loaded>

@@ -1,15 +1,22 @@
+import type { Operators } from "../../generated/operators";
 import {
   Answer,
-  type Column,
+  Empty,
   Loaded,
   type NoProps,
   Section,
+  Segmented,
   Slot,
-  Table,
+  TopPicker,
   useApi,
+  useTop,
+  useUrlChoice,
   type View,
   Warnings,
 } from "../../ui";
+import { Details } from "./Details";
+import { OperatorTable } from "./OperatorTable";
+import { TopOperators } from "./TopOperators";
 
 declare module "../../registry" {
   interface Slots {
@@ -18,34 +25,61 @@ declare module "../../registry" {
   }
 }
 
-type Row = { name: string; calls: number; host_total_us: number };
+const GROUPS = [
+  { value: "name", label: "By name" },
+  { value: "shapes", label: "By input shapes" },
+] as const;
 
-const COLUMNS: Column<Row>[] = [
-  { key: "name", title: "Name" },
-  { key: "calls", title: "Calls" },
-  { key: "host_total_us", title: "Total", bar: true, hint: "The time of all calls." },
-];
+const RANKINGS = [
+  { value: "self", label: "Self time" },
+  { value: "total", label: "Total time, in parts" },
+] as const;
+
+const SHARES = {
+  host: "Its host self time, of that of all rows.",
+  device: "Its device self time, of that of all rows.",
+};
 
 function OperatorsPage() {
+  const [group, setGroup] = useUrlChoice("group", ["name", "shapes"]);
+  const [by, setBy] = useUrlChoice("by", ["self", "total"]);
+  const top = useTop();
   return (
-    <Loaded query={useApi<{ answer: string; warnings: string[]; rows: Row[] }>("operators")}>
-      {({ answer, warnings, rows }) => (
+    <Loaded query={useApi<Operators>("operators", { group })}>
+      {(operators) => (
         <>
-          <Answer>{answer}</Answer>
-          <Warnings warnings={warnings} />
-          <Section title="Operators">
-            <Table
-              id="operators"
-              label="Operators"
-              rows={rows}
-              columns={COLUMNS}
-              sort="-host_total_us"
-              rowKey={(row) => row.name}
-              trace={({ name }) => ({ name })}
-              expand={({ name }) => <Slot name="operators.row" props={{ name, shapes: null }} />}
-            />
-          </Section>
-          <Slot name="operators.below" props={{}} />
+          <Answer>{operators.answer}</Answer>
+          <Warnings warnings={operators.warnings} />
+          {operators.rows.length ? (
+            <>
+              <div class="controls">
+                <Segmented label="Rank by" value={by} options={RANKINGS} onChange={setBy} />
+                <TopPicker />
+              </div>
+              <TopOperators operators={operators} by={by} top={top} />
+              <Section title="All operators">
+                {group === "shapes" && !operators.has_shapes && (
+                  <p class="muted">
+                    This profile has no input shapes. Record with <code>record_shapes=True</code> to group by
+                    them.
+                  </p>
+                )}
+                <OperatorTable
+                  id="operators"
+                  label="Operators"
+                  noun="Operator"
+                  rows={operators.rows}
+                  sort={operators.device_us ? "-device_self_us" : "-host_self_us"}
+                  shareHints={SHARES}
+                  expand={(row) => <Details row={row} />}
+                  controls={<Segmented label="Group" value={group} options={GROUPS} onChange={setGroup} />}
+                />
+              </Section>
+              <Slot name="operators.below" props={{}} />
+            </>
+          ) : (
+            <Empty title="No operators" option="activities=[ProfilerActivity.CPU]" />
+          )}
         </>
       )}
     </Loaded>

@@ -1,4 +1,12 @@
-import { Answer, Loaded, type NoProps, Slot, useApi, type View, Warnings } from "../../ui";
+import type { Overview } from "../../generated/overview";
+import { Answer, Loaded, type NoProps, Slot, useApi, type View, ViewLink, Warnings } from "../../ui";
+import { Breakdown } from "./Breakdown";
+import { Environment } from "./Environment";
+import { EventTypes } from "./EventTypes";
+import { Figures } from "./Figures";
+import { Phases } from "./Phases";
+import { Ranges } from "./Ranges";
+import { Steps } from "./Steps";
 
 declare module "../../registry" {
   interface Slots {
@@ -7,15 +15,34 @@ declare module "../../registry" {
   }
 }
 
+function Timing({ overview }: { overview: Overview }) {
+  return (
+    <>
+      <Figures overview={overview} />
+      <Breakdown overview={overview} />
+      <Slot name="overview.breakdown" props={{}} />
+      <Phases overview={overview} />
+      {overview.has_steps && <Steps overview={overview} />}
+      <EventTypes overview={overview} />
+      <Ranges overview={overview} />
+    </>
+  );
+}
+
 function OverviewPage() {
   return (
-    <Loaded query={useApi<{ answer: string; warnings: string[] }>("overview")}>
+    <Loaded query={useApi<Overview>("overview")}>
       {(overview) => (
         <>
           <Answer>{overview.answer}</Answer>
           <Warnings warnings={overview.warnings} />
           <Slot name="overview.top" props={{}} />
-          <Slot name="overview.breakdown" props={{}} />
+          {overview.host || overview.devices.length ? (
+            <Timing overview={overview} />
+          ) : (
+            <ViewLink view="trace">Open Trace</ViewLink>
+          )}
+          <Environment overview={overview} />
         </>
       )}
     </Loaded>

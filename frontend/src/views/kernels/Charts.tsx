@@ -1,0 +1,76 @@
+import type { KernelGroup, Kernels } from "../../generated/kernels";
+import {
+  BarList,
+  Columns,
+  type Hue,
+  label,
+  Section,
+  SplitBar,
+  TopPicker,
+  useColors,
+  useFormat,
+  useTop,
+} from "../../ui";
+import { HINTS } from "./columns";
+
+const TENSOR_CORE_USE: Record<string, [name: string, hue: Hue]> = {
+  yes: ["Tensor Cores", "blue"],
+  no: ["Without", "slate"],
+  unknown: ["Unknown", "grey"],
+};
+
+function TensorCores({ kernels }: { kernels: Kernels }) {
+  const { time, count, share } = useFormat();
+  const colors = useColors();
+  const parts = (value: (group: KernelGroup) => number) =>
+    kernels.tensor_core_use.map((group) => {
+      const [name, hue] = TENSOR_CORE_USE[group.name] ?? [group.name, "grey"];
+      return { name, value: value(group), color: colors.hue(hue) };
+    });
+  const matrices = kernels.tensor_core_share !== null && (
+    <span class="muted">
+      {share(kernels.tensor_core_share)} of the time in matrix products, convolutions and attention
+    </span>
+  );
+  return (
+    <Section title="Tensor Core use" hint={HINTS.tensorCores} actions={matrices}>
+      <Columns>
+        <SplitBar title="By time" parts={parts((group) => group.total_us)} format={time} />
+        <SplitBar title="By calls" parts={parts((group) => group.calls)} format={count} />
+      </Columns>
+    </Section>
+  );
+}
+
+export function Charts({ kernels }: { kernels: Kernels }) {
+  const { time, share } = useFormat();
+  const colors = useColors();
+  const bar = ({ total_us, time_share }: Pick<KernelGroup, "total_us" | "time_share">, family: string) => ({
+    parts: [{ name: label(family), value: total_us, color: colors.category(family) }],
+    note: share(time_share),
+  });
+  const top = kernels.rows
+    .slice(0, useTop())
+    .map((row) => ({ ...bar(row, row.family), name: row.name, trace: { event: row.event_id } }));
+  const families = kernels.families.map((family) => ({
+    ...bar(family, family.name),
+    name: label(family.name),
+  }));
+  return (
+    <>
+      <Columns>
+        <Section
+          title="Top kernels"
+          hint="By total time, in the colour of their family."
+          actions={<TopPicker />}
+        >
+          <BarList label="Top kernels" bars={top} format={time} />
+        </Section>
+        <Section title="Families" hint={HINTS.family}>
+          <BarList label="Families" bars={families} format={time} />
+        </Section>
+      </Columns>
+      <TensorCores kernels={kernels} />
+    </>
+  );
+}

@@ -1,0 +1,78 @@
+import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
+import type { OperatorRow } from "../../generated/operators";
+import { Badge, type Column, Name, Segmented, Table, useUrlChoice } from "../../ui";
+import { figureColumns, type Side } from "./columns";
+
+interface OperatorTableProps {
+  id: string;
+  label: string;
+  /** The title of the first column. */
+  noun: string;
+  rows: OperatorRow[];
+  shareHints: Record<Side, string>;
+  sort?: string;
+  maxHeight?: string;
+  expand?: (row: OperatorRow) => ComponentChildren;
+  controls?: ComponentChildren;
+  /** Inside a row of the table with this id, whose choice of figures it follows. */
+  nested?: boolean;
+}
+
+const FIGURES = [
+  { value: "totals", label: "Totals" },
+  { value: "calls", label: "Per call" },
+] as const;
+
+const DEVICE_KINDS = ["kernel", "copy", "set"];
+
+function OperatorName({ row }: { row: OperatorRow }) {
+  return (
+    <>
+      {DEVICE_KINDS.includes(row.kind) && <Badge>{row.kind}</Badge>} <Name name={row.name} />
+    </>
+  );
+}
+
+/** Operators, their children or user ranges. Each name links to its most costly call. */
+export function OperatorTable({ id, noun, shareHints, controls, nested, ...rest }: OperatorTableProps) {
+  const { rows } = rest;
+  const [figures, setFigures] = useUrlChoice(`${id}_figures`, ["totals", "calls"]);
+  const columns = useMemo(
+    (): Column<OperatorRow>[] => [
+      { key: "name", title: noun, render: (row) => <OperatorName row={row} /> },
+      { key: "kind", title: "Kind", hidden: true },
+      {
+        key: "shapes",
+        title: "Input shapes",
+        kind: "text",
+        hidden: rows.every((row) => row.shapes === null),
+      },
+      ...figureColumns(rows, figures, shareHints),
+    ],
+    [rows, noun, figures, shareHints],
+  );
+  return (
+    <Table
+      {...rest}
+      id={nested ? undefined : id}
+      bare={nested}
+      columns={columns}
+      rowKey={({ name, shapes }) => `${name}\n${shapes}`}
+      trace={({ event_id }) => ({ event: event_id })}
+      controls={
+        <>
+          {controls}
+          {rows.some((row) => row.device_total_us !== null) && (
+            <Segmented
+              label={`Figures of ${rest.label.toLowerCase()}`}
+              value={figures}
+              options={FIGURES}
+              onChange={setFigures}
+            />
+          )}
+        </>
+      }
+    />
+  );
+}

@@ -1,0 +1,90 @@
+import type { OperatorParts, OperatorRow, Operators } from "../../generated/operators";
+import { type Bar, BarList, Columns, Legend, Loaded, Section, useApi, useColors, useFormat } from "../../ui";
+import type { Side } from "./columns";
+
+interface RankingProps {
+  side: Side;
+  rows: OperatorRow[];
+  top: number;
+}
+
+/** By self time, so that nothing counts twice. */
+function BySelf({ side, rows, top }: RankingProps) {
+  const { time, share } = useFormat();
+  const color = useColors().category(side === "host" ? "operator" : "kernel");
+  const self = (row: OperatorRow) => row[`${side}_self_us`] ?? 0;
+  const bars = rows
+    .filter((row) => self(row) > 0 && (side === "device" || row.kind === "operator"))
+    .sort((a, b) => self(b) - self(a))
+    .slice(0, top)
+    .map((row) => ({
+      name: row.shapes ? `${row.name} ${row.shapes}` : row.name,
+      parts: [{ name: row.name, value: self(row), color }],
+      note: share(row[`${side}_share`]),
+      trace: { event: row.event_id },
+    }));
+  return <BarList label={`Top operators by ${side} self time`} bars={bars} format={time} />;
+}
+
+/** The parts that have a colour of their own; the others share one. */
+const COLOURED_PARTS = 9;
+const [SELF, OTHERS] = ["(self)", "(other children)"];
+
+function Parts({ side, parts }: { side: Side; parts: OperatorParts }) {
+  const { time } = useFormat();
+  const colors = useColors();
+  const totals = new Map<string, number>();
+  for (const { name, time_us } of parts.rows.flatMap((row) => row.parts)) {
+    if (name !== SELF && name !== OTHERS) totals.set(name, (totals.get(name) ?? 0) + time_us);
+  }
+  const largest = [...totals].sort((a, b) => b[1] - a[1]).slice(0, COLOURED_PARTS);
+  const legend = [
+    ...largest.map(([name], at) => ({ name, color: colors.series(at) })),
+    { name: OTHERS, color: colors.hue("grey") },
+    { name: SELF, color: colors.hue("slate") },
+  ];
+  const colorOf = (part: string) => legend.find(({ name }) => name === part)?.color ?? colors.hue("grey");
+  const bars = parts.rows.map(
+    (row): Bar => ({
+      name: row.name,
+      parts: row.parts.map(({ name, time_us }) => ({ name, value: time_us, color: colorOf(name) })),
+      trace: { name: row.name },
+    }),
+  );
+  const used = new Set(bars.flatMap((bar) => bar.parts.map((part) => part.color)));
+  return (
+    <>
+      <BarList label={`Top operators by ${side} total time`} bars={bars} format={time} />
+      <Legend items={legend.filter(({ color }) => used.has(color))} />
+    </>
+  );
+}
+
+/** By total time, each split into its own time and its children's. */
+function ByTotal({ side, top }: RankingProps) {
+  const query = useApi<OperatorParts>("operators/parts", { by: side, top });
+  return <Loaded query={query}>{(parts) => <Parts side={side} parts={parts} />}</Loaded>;
+}
+
+export function TopOperators(props: { operators: Operators; by: "self" | "total"; top: number }) {
+  const { operators, by, top } = props;
+  const Ranking = by === "self" ? BySelf : ByTotal;
+  const hint =
+    by === "self"
+      ? "The operators with the most time of their own, and their share of all rows' self time."
+      : "The operators with the most total time, each split into its own time and its children's.";
+  return (
+    <Columns>
+      {Boolean(operators.device_us) && (
+        <Section title={`Device ${by} time`} hint={hint}>
+          <Ranking side="device" rows={operators.rows} top={top} />
+        </Section>
+      )}
+      {operators.host_us > 0 && (
+        <Section title={`Host ${by} time`} hint={hint}>
+          <Ranking side="host" rows={operators.rows} top={top} />
+        </Section>
+      )}
+    </Columns>
+  );
+}

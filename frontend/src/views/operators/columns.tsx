@@ -1,0 +1,69 @@
+import type { OperatorRow } from "../../generated/operators";
+import { type Column, label, useFormat } from "../../ui";
+
+export type Side = "host" | "device";
+export type Figures = "totals" | "calls";
+
+export const SIDES = [
+  { value: "host", label: "Host" },
+  { value: "device", label: "Device" },
+] as const;
+
+const HINTS = {
+  host: {
+    self: "Time on the host, without that of the events inside it.",
+    total: "Time on the host, with the events inside it.",
+  },
+  device: {
+    self: "Device time of the kernels, copies and sets that it launched itself.",
+    total: "Device time of all work launched by it and by the events inside it.",
+  },
+};
+
+function Flops({ flops }: { flops: number | null }) {
+  return <span class={flops === null ? "muted" : undefined}>{useFormat().si(flops, "").trim()}</span>;
+}
+
+/** The figures of operator rows. With device time they do not all fit, so `shown` chooses a set. */
+export function figureColumns(
+  rows: readonly OperatorRow[],
+  shown: Figures,
+  shareHints: Record<Side, string>,
+): Column<OperatorRow>[] {
+  const hasDevice = rows.some((row) => row.device_total_us !== null);
+  const of = (side: Side): Column<OperatorRow>[] => {
+    const hides = (figures: Figures) => (hasDevice ? figures !== shown : side === "device");
+    const [name, hidden] = [label(side), hides("totals")];
+    return [
+      { key: `${side}_self_us` as const, title: `${name} self`, hint: HINTS[side].self, hidden },
+      { key: `${side}_total_us` as const, title: `${name} total`, hint: HINTS[side].total, hidden },
+      { key: `${side}_share` as const, title: `${name} share`, hint: shareHints[side], bar: true, hidden },
+      ...(["mean", "max", "min"] as const).map((figure) => ({
+        key: `${side}_${figure}_us` as const,
+        title: `${name} ${figure}`,
+        hint: `Of the ${side} total of one call.`,
+        hidden: hides("calls"),
+      })),
+    ];
+  };
+  const inTotals = (key: keyof OperatorRow) =>
+    (shown === "totals" || !hasDevice) && rows.some((row) => row[key]);
+  return [
+    { key: "calls", title: "Calls" },
+    ...of("host"),
+    ...of("device"),
+    {
+      key: "tensor_core_share",
+      title: "Tensor Cores",
+      hint: "The share of its device total in kernels whose names show that they use Tensor Cores.",
+      hidden: !hasDevice || shown !== "totals",
+    },
+    {
+      key: "flops",
+      title: "FLOPs",
+      hint: "Floating-point operations of all calls, for the operators whose recorded shapes tell.",
+      render: ({ flops }) => <Flops flops={flops} />,
+      hidden: !inTotals("flops"),
+    },
+  ];
+}

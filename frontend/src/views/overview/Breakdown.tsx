@@ -1,0 +1,83 @@
+import { useMemo } from "preact/hooks";
+import type { DeviceSplit, HostSplit, Overview, StepRow } from "../../generated/overview";
+import { Columns, Section, SplitBar, useColors, useFormat } from "../../ui";
+import { DEVICE_PARTS, HOST_PARTS, type SplitPart } from "./definitions";
+import { StepChart } from "./StepChart";
+
+interface SplitProps<Split> {
+  title: string;
+  hint: string;
+  note?: string;
+  parts: SplitPart<Split>[];
+  mean: Split;
+  steps: StepRow[];
+  of: (step: StepRow) => Split | null;
+}
+
+function Split<S extends Record<keyof S, number>>({
+  title,
+  hint,
+  note,
+  parts,
+  mean,
+  steps,
+  of,
+}: SplitProps<S>) {
+  const colors = useColors();
+  const { time } = useFormat();
+  const series = useMemo(
+    () =>
+      parts
+        .map((part) => ({
+          ...part,
+          color: colors.category(part.category),
+          value: mean[part.key],
+          values: steps.map((step) => of(step)?.[part.key] ?? null),
+        }))
+        .filter(({ values }) => values.some(Boolean)),
+    [parts, mean, steps, of, colors],
+  );
+  return (
+    <Section title={title} hint={hint} actions={note && <span class="muted">{note}</span>}>
+      <SplitBar parts={series} format={time} />
+      <StepChart label={`${title} in each step`} steps={steps} series={series} legend={false} />
+    </Section>
+  );
+}
+
+const onDevice = (step: StepRow) => step.device;
+const onHost = (step: StepRow) => step.host;
+
+export function Breakdown({ overview }: { overview: Overview }) {
+  const { devices, host, steps } = overview;
+  const device = devices[0];
+  return (
+    <Columns>
+      {device && (
+        <Split<DeviceSplit>
+          title="Device time"
+          hint="What the device does in the mean step. The parts add up to the step time."
+          note={
+            devices.length > 1
+              ? `device ${device.id}, the busiest of ${devices.length}`
+              : (device.name ?? undefined)
+          }
+          parts={DEVICE_PARTS}
+          mean={device.split}
+          steps={steps}
+          of={onDevice}
+        />
+      )}
+      {host && (
+        <Split<HostSplit>
+          title="Host time"
+          hint="What the host does in the mean step. The parts add up to the step's host time."
+          parts={HOST_PARTS}
+          mean={host}
+          steps={steps}
+          of={onHost}
+        />
+      )}
+    </Columns>
+  );
+}

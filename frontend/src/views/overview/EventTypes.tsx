@@ -1,0 +1,72 @@
+import type { EventTypeRow, Overview } from "../../generated/overview";
+import {
+  BarList,
+  type Column,
+  Legend,
+  label,
+  Section,
+  Segmented,
+  Table,
+  useColors,
+  useFormat,
+  useUrlChoice,
+} from "../../ui";
+
+const COLUMNS: Column<EventTypeRow>[] = [
+  { key: "name", title: "Type", render: ({ name }) => label(name) },
+  { key: "side", title: "Where", width: 80, render: ({ side }) => label(side) },
+  { key: "calls", title: "Calls" },
+  {
+    key: "time_us",
+    title: "Time",
+    hint: "Summed over the steps. Events of one type that overlap or nest count once.",
+  },
+  {
+    key: "time_share",
+    title: "Share",
+    hint: "Of the steps' host time for a host type, and of their full time for a device type. Types overlap, so the shares do not add up.",
+  },
+];
+
+const MEASURES = [
+  { value: "time_us", label: "Time" },
+  { value: "calls", label: "Calls" },
+] as const;
+
+export function EventTypes({ overview }: { overview: Overview }) {
+  const colors = useColors();
+  const format = useFormat();
+  const [measure, setMeasure] = useUrlChoice("types", ["time_us", "calls"]);
+  const phases = overview.phases.map(({ name }) => ({
+    key: name,
+    name: label(name),
+    color: colors.category(name),
+  }));
+  const bars = overview.event_types.map((type) => ({
+    name: label(type.name),
+    parts: phases.map((phase, at) => ({ ...phase, value: type.phases[at]?.[measure] ?? 0 })),
+  }));
+  const byPhase = MEASURES.flatMap(({ value: field }) =>
+    phases.map(({ key, name }, at) => ({
+      key: `${key}_${field}`,
+      title: name,
+      hidden: field !== measure,
+      value: (type: EventTypeRow) => type.phases[at]?.[field],
+    })),
+  );
+  return (
+    <Section
+      title="Event types"
+      hint="Each type of event, split by the phase in which it ran or was launched."
+      actions={<Segmented label="Event types by" value={measure} options={MEASURES} onChange={setMeasure} />}
+    >
+      <Legend items={phases} />
+      <BarList
+        label="Event types by phase"
+        bars={bars}
+        format={measure === "calls" ? format.count : format.time}
+      />
+      <Table id="types" label="Event types" rows={overview.event_types} columns={[...COLUMNS, ...byPhase]} />
+    </Section>
+  );
+}
