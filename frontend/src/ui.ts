@@ -6,6 +6,7 @@ export { Chart, type ChartEvent, type ChartInstance, type ChartOption } from "./
 export { type ColumnSeries, StackedColumns } from "./components/chart/StackedColumns";
 export { type TooltipRow, tooltip } from "./components/chart/tooltip";
 export { Checkbox, type Option, SearchBox, Segmented, Select } from "./components/controls";
+export { FlameGraph, type FlameNode } from "./components/FlameGraph";
 export { Hint, useHint } from "./components/Hint";
 export { Answer, Badge, Category, Columns, Facts, Section, Swatch, Tile, Tiles } from "./components/layout";
 export { openTrace, TraceLink, type TracePlace, ViewLink } from "./components/links";
