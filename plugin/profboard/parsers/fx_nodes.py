@@ -1,0 +1,44 @@
+"""The table of FX nodes that `profboard.record.trace_handler` saves beside a trace."""
+
+import re
+
+import msgspec
+
+from profboard.errors import UnreadableError
+from profboard.model.details import GraphNode
+from profboard.model.graphs import NodeTable
+from profboard.model.profile import Profile
+from profboard.parsers.assemble import assemble
+from profboard.parsers.batch import Batch
+from profboard.parsers.format import Format, Identity
+from profboard.parsers.source import Source
+from profboard.parsers.versions import check_version
+
+_NAME = re.compile(r"(.+?)(?:\.(\d+))?\.fx_nodes\.json", re.IGNORECASE)
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _Table(msgspec.Struct):
+    graphs: dict[str, dict[int, GraphNode]]
+
+
+def identify(source: Source) -> Identity | None:
+    named = _NAME.fullmatch(source.plain_name)
+    return Identity(named[1], named[2], companion=True) if named else None
+
+
+def parse(source: Source) -> Profile:
+    text = source.read()
+    try:
+        # A newer version may have any other keys.
+        check_version("node table", msgspec.json.decode(text, type=_Versioned).version)
+        graphs = msgspec.json.decode(text, type=_Table).graphs
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UnreadableError(f"it is not a table of FX nodes ({error})") from None
+    return assemble(Batch(), extras=(NodeTable(graphs),), warnings=source.warnings)
+
+
+FORMAT = Format("fx_nodes", (".fx_nodes.json",), identify, parse)
