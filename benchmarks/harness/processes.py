@@ -17,6 +17,7 @@ SCRIPTS = Path(sysconfig.get_path("scripts"))
 _SAMPLE_S = 0.02
 # Looking for new children reads the whole process table, which takes CPU from what is measured.
 _SAMPLES_PER_SEARCH = 10
+_IDLE_WINDOW_S = 1.0
 
 
 class CommandFailed(RuntimeError):
@@ -117,6 +118,18 @@ def environment(added: Mapping[str, str | Path]) -> dict[str, str]:
     return {**os.environ, **{name: str(value) for name, value in added.items()}}
 
 
+def wait_until_idle(pid: int, limit_s: float) -> None:
+    """Wait until the process and its children use under a tenth of a core."""
+    root, deadline = psutil.Process(pid), time.monotonic() + limit_s
+    used_s = _cpu_s(root)
+    while time.monotonic() < deadline:
+        time.sleep(_IDLE_WINDOW_S)
+        before_s, used_s = used_s, _cpu_s(root)
+        if abs(used_s - before_s) < _IDLE_WINDOW_S / 10:
+            return
+    raise CommandFailed(f"{root.name()} was still busy after {limit_s} s")
+
+
 def end_tree(process: subprocess.Popen[str]) -> None:
     """End `process` and its children, if it still runs."""
     if process.poll() is not None:
@@ -128,6 +141,15 @@ def end_tree(process: subprocess.Popen[str]) -> None:
     for member in psutil.wait_procs(tree, timeout=3)[1]:
         with suppress(psutil.NoSuchProcess):
             member.kill()
+
+
+def _cpu_s(root: psutil.Process) -> float:
+    total = 0.0
+    for process in _process_tree(root):
+        with suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            total += times.user + times.system
+    return total
 
 
 def _process_tree(root: psutil.Process) -> list[psutil.Process]:

@@ -15,7 +15,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from benchmarks.harness.processes import SCRIPTS, CommandFailed, MemoryWatch, end_tree, environment
+from benchmarks.harness.processes import (
+    SCRIPTS,
+    CommandFailed,
+    MemoryWatch,
+    end_tree,
+    environment,
+    wait_until_idle,
+)
 
 _HOST = "127.0.0.1"
 _POLL_S = 0.02
@@ -36,8 +43,8 @@ class Reply:
 
 @dataclass(frozen=True)
 class Server:
+    pid: int
     port: int
-    start_s: float
     memory: MemoryWatch
 
     @property
@@ -47,6 +54,10 @@ class Server:
     def view(self, route: str, **query: str | float) -> Reply:
         """Ask a route of the plugin, such as `view("overview", run="gpt_eager")`."""
         return self.get(f"/data/plugin/profiler/{route}?{urlencode(query)}")
+
+    def wait_until_idle(self) -> None:
+        """Wait for the work that goes on in the background after a profile has opened."""
+        wait_until_idle(self.pid, _LOAD_LIMIT_S)
 
     def get(self, path: str) -> Reply:
         """Ask for `path` as a browser would, again and again while the profile is loading."""
@@ -70,7 +81,6 @@ class Server:
 def tensorboard(logdir: Path, *flags: str, cache: Path, scripts: Path = SCRIPTS) -> Iterator[Server]:
     """Start the TensorBoard in `scripts` on a free port; end it and its children afterwards."""
     command = [str(scripts / "tensorboard"), f"--logdir={logdir}", f"--host={_HOST}", "--port=0", *flags]
-    started = time.perf_counter()
     with (
         tempfile.NamedTemporaryFile() as log,
         subprocess.Popen(
@@ -80,7 +90,7 @@ def tensorboard(logdir: Path, *flags: str, cache: Path, scripts: Path = SCRIPTS)
         memory = MemoryWatch(process.pid)
         try:
             port = _announced_port(process, Path(log.name))
-            yield Server(port, time.perf_counter() - started, memory)
+            yield Server(process.pid, port, memory)
         finally:
             memory.stop()
             end_tree(process)
