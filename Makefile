@@ -14,6 +14,7 @@ FRONTEND_SOURCES := frontend/package.json \
 BUNDLE := plugin/profboard/web/static
 
 .PHONY: help demo setup test lint format benchmarks dist clean
+.PHONY: vitest pytest ruff-check ruff-format mypy layers tsc biome types
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -24,19 +25,37 @@ demo: $(INSTALLED) $(BUNDLED) ## Open demo_logs in TensorBoard (ARGS="--port 600
 
 setup: $(INSTALLED_DEV) $(BUNDLED) ## Install the project and its tools, and build the page
 
-test: setup ## Run Vitest and pytest (ARGS goes to pytest)
-	$(NPM) run types
+# Each check is a target of its own, so that `make --keep-going` reports all that fail.
+test: vitest pytest ## Run Vitest and pytest (ARGS goes to pytest)
+
+vitest: types
 	$(NPM) test
+
+pytest: setup
 	"$(BIN)/pytest" --numprocesses auto --dist loadfile $(ARGS)
 
-lint: setup ## Check style, types and layers
+lint: ruff-check ruff-format mypy layers tsc biome ## Check style, types and layers
+
+ruff-check: setup
 	"$(BIN)/ruff" check .
+
+ruff-format: setup
 	"$(BIN)/ruff" format --check .
+
+mypy: setup
 	"$(BIN)/mypy"
+
+layers: setup
 	"$(BIN)/lint-imports"
-	$(NPM) run types
+
+tsc: types
 	$(NPM) run check
+
+biome: setup
 	$(NPM) run lint
+
+types: setup
+	$(NPM) run types
 
 format: setup ## Apply the formatters and their safe fixes
 	"$(BIN)/ruff" check --fix-only .
