@@ -25,7 +25,7 @@ export { type Colors, type Hue, hashOf, textOn } from "./lib/palette";
 export { matcher } from "./lib/search";
 export { type NoProps, panel, type View, type ViewName } from "./registry";
 export type { UrlPatch } from "./state/hash";
-export { runLabel, type Selection, useRevision, useRuns, useSelection } from "./state/selection";
+export { runLabel, type Selection, spanLabel, useRevision, useRuns, useSelection } from "./state/selection";
 export { useColors } from "./state/theme";
 export { useFormat } from "./state/unit";
 export { getUrl, openView, setUrl, useUrlChoice, useUrlState, useUrlValue } from "./state/url";

@@ -1,6 +1,7 @@
 """Real TensorBoard on loopback, and a real browser that can reach nothing else."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
@@ -144,10 +145,12 @@ class Tab:
         """The keys and values in TensorBoard's URL."""
         return dict(parse_qsl(self.window.evaluate("location.hash")))
 
-    def pick(self, picker, option):
-        """Choose in a picker such as "Run", "Worker", "Span" or "Step"."""
+    def pick(self, picker, value):
+        """Choose in a picker such as "Run", "Worker", "Span" or "Step", by the value that the URL gets."""
         self.page.get_by_role("combobox", name=picker, exact=True).click()
-        self.page.get_by_role("listbox").get_by_role("option", name=option, exact=True).click()
+        self.page.get_by_role("listbox").locator(
+            f"[data-value={json.dumps(value, ensure_ascii=False)}]"
+        ).click()
         return self.settle()
 
     def rows(self, table):

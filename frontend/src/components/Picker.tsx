@@ -81,6 +81,7 @@ export function Picker({ label, value, options, onChange }: ChoiceProps<string>)
                 key={option.value}
                 id={`${id}-${index}`}
                 role="option"
+                data-value={option.value}
                 tabIndex={-1}
                 aria-selected={option.value === value}
                 class={index === active ? "active" : undefined}

@@ -4,11 +4,11 @@ import { shortName } from "./names";
 test.each([
   [
     "void at::native::vectorized_elementwise_kernel<4, at::native::AUnaryFunctor<float, float, float, at::native::binary_internal::MulFunctor<float> >, std::array<char*, 2ul> >(int, float)",
-    "vectorized_elementwise_kernel<MulFunctor>",
+    "MulFunctor · vectorized_elementwise_kernel",
   ],
   [
     "void at::native::vectorized_elementwise_kernel<8, at::native::GeluCUDAKernelImpl(at::TensorIteratorBase&, at::native::GeluType)::{lambda()#2}>(int)",
-    "vectorized_elementwise_kernel<GeluCUDAKernelImpl>",
+    "GeluCUDAKernelImpl · vectorized_elementwise_kernel",
   ],
   [
     "void at::native::(anonymous namespace)::max_pool_forward_nhwc<c10::BFloat16, int>(c10::BFloat16 const*, int)",

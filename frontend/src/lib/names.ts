@@ -4,6 +4,7 @@ const MAX_LENGTH = 2000;
 const NAMESPACES = /(?:\(anonymous namespace\)|\b[A-Za-z_]\w*)::/g;
 /** In PyTorch's generic kernels, the template argument that says what the kernel does. */
 const FUNCTOR = /\b\w*(?:[Ff]unctor\w*|_kernel_impl|[a-z]Ops\b)|\b\w+(?=\((?:Tensor|Scalar))/g;
+const APPLIES_FUNCTOR = /elementwise_kernel|^multi_tensor_apply_kernel|^reduce_kernel/;
 const GENERIC = /^(?:gpu_kernel\w*|[AB]UnaryFunctor|BinaryFunctor)$/;
 
 /** A C++ kernel's name without return type, namespaces and parameters; other names are left alone. */
@@ -19,7 +20,8 @@ export function shortName(fullName: string): string {
   if (bracket === "(") return base;
   const template = rest.slice(0, closingBracket(rest));
   const functor = template.match(FUNCTOR)?.find((word) => !GENERIC.test(word));
-  return `${base}<${functor ?? template}>`;
+  // Where the line is cut, what the kernel does should be left.
+  return functor && APPLIES_FUNCTOR.test(base) ? `${functor} · ${base}` : `${base}<${template}>`;
 }
 
 function closingBracket(text: string): number {

@@ -6,7 +6,7 @@ import type { StepList } from "../generated/steps";
 import type { TimeUnit } from "../lib/format";
 import type { Page, PickerName } from "../registry";
 import type { UrlPatch } from "../state/hash";
-import { type Runs, runLabel, type Selection } from "../state/selection";
+import { type Runs, runLabel, type Selection, spanLabel } from "../state/selection";
 import { useTimeUnit } from "../state/unit";
 import { getUrl, setUrl, useUrlState } from "../state/url";
 import type { Resolved } from "./resolve";
@@ -83,7 +83,7 @@ export function TopBar({ listing, page, resolved, wanted }: TopBarProps) {
         <Picker
           label="Span"
           value={span ?? wanted.span ?? ""}
-          options={worker.spans.map((name) => ({ value: name, label: name }))}
+          options={worker.spans.map((name, at) => ({ value: name, label: spanLabel(name, at) }))}
           onChange={(name) => pick({ span: name, step: null })}
         />
       )}

@@ -32,3 +32,17 @@ export function useSelection(): Selection {
 export function runLabel(name: string): string {
   return name === "." ? ". (the logdir itself)" : name;
 }
+
+const SPAN_TIME = new Intl.DateTimeFormat("en-GB", {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "numeric",
+  second: "numeric",
+});
+
+/** PyTorch names a span by the time of writing, in milliseconds or nanoseconds since 1970. */
+export function spanLabel(name: string, position: number): string {
+  if (!/^[12]\d{12}(\d{6})?$/.test(name)) return name;
+  return `${position + 1} · ${SPAN_TIME.format(Number(name.slice(0, 13)))}`;
+}

@@ -42,7 +42,7 @@ export function StackedColumns(props: StackedColumnsProps) {
         axisPointer: { type: "shadow" },
         formatter: (points) => describe([points].flat()[0]?.dataIndex ?? 0),
       },
-      grid: { top: legend ? 36 : 8, bottom: zoom ? 56 : 8 },
+      grid: { top: legend ? 30 : 4, bottom: zoom ? 36 : 4 },
       dataZoom: zoom ? [{ type: "slider", height: 18, bottom: 8 }] : [],
       xAxis: { type: "category", data: columns },
       yAxis: { type: "value", splitNumber: 4, axisLabel: { formatter: (value) => trimZeros(format(value)) } },

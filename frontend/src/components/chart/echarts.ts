@@ -49,8 +49,8 @@ function themeOf({ ui, allSeries, heat, theme }: Colors): object {
     animation: false,
     color: allSeries,
     textStyle: { fontFamily: getComputedStyle(document.body).fontFamily },
-    // ECharts widens these margins to hold the axes' labels and names.
-    grid: { left: 8, right: 12, top: 36, bottom: 8 },
+    // The axes' labels and names stay inside these margins.
+    grid: { left: 8, right: 12, top: 36, bottom: 8, outerBoundsMode: "same", outerBoundsContain: "all" },
     categoryAxis: axis,
     valueAxis: axis,
     logAxis: axis,

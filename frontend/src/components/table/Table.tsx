@@ -40,7 +40,7 @@ interface TableProps<Row> {
 
 const SEARCH_FROM_ROWS = 10;
 const TOGGLE_WIDTH = 28;
-const FIGURE_WIDTH = 76;
+const FIGURE_WIDTH = 72;
 /** In a fixed unit, times have many more digits. */
 const FIXED_TIME_WIDTH = 120;
 const MIN_TEXT_WIDTH = 140;
@@ -49,7 +49,7 @@ function widthOf<Row>({ width, kind, title }: ResolvedColumn<Row>, unit: TimeUni
   if (unit !== "auto" && kind.startsWith("time")) return Math.max(width ?? 0, FIXED_TIME_WIDTH);
   if (width || kind === "name" || kind === "text") return width;
   // Titles wrap between words, so the longest word has to fit.
-  return Math.max(FIGURE_WIDTH, ...title.split(" ").map((word) => 7 * word.length + 30));
+  return Math.max(FIGURE_WIDTH, ...title.split(" ").map((word) => 7 * word.length + 24));
 }
 
 export function Table<Row>(props: TableProps<Row>) {

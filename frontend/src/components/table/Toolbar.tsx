@@ -67,7 +67,7 @@ export function Toolbar<Row>(props: ToolbarProps<Row>) {
     download(`${filename}.csv`, toCsv([columns.map(({ key }) => key), ...lines]));
   };
   return (
-    <div class="controls table-toolbar">
+    <div class={`controls table-toolbar ${props.searchable || props.children ? "" : "footer"}`}>
       {props.searchable && (
         <SearchBox
           label={`Search ${label.toLowerCase()}`}

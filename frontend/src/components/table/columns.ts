@@ -14,7 +14,7 @@ interface ColumnOptions<Row> {
   width?: number;
   /** The cell's content, in place of the formatted value. */
   render?: (row: Row) => ComponentChildren;
-  /** Draws a bar under each value, relative to the column's largest. */
+  /** Draws a bar behind each value, relative to the column's largest. */
   bar?: boolean;
   sortable?: boolean;
   /** Left out of the page, but searched and exported. */

@@ -12,6 +12,7 @@ import {
   useTop,
 } from "../../ui";
 import { HINTS } from "./columns";
+import "./kernels.css";
 
 const TENSOR_CORE_USE: Record<string, [name: string, hue: Hue]> = {
   yes: ["Tensor Cores", "blue"],
@@ -58,7 +59,7 @@ export function Charts({ kernels }: { kernels: Kernels }) {
   }));
   return (
     <>
-      <Columns>
+      <div class="kernels-rankings">
         <Section
           title="Top kernels"
           hint="By total time, in the colour of their family."
@@ -69,7 +70,7 @@ export function Charts({ kernels }: { kernels: Kernels }) {
         <Section title="Families" hint={HINTS.family}>
           <BarList label="Families" bars={families} format={time} />
         </Section>
-      </Columns>
+      </div>
       <TensorCores kernels={kernels} />
     </>
   );

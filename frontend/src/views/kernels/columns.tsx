@@ -16,7 +16,7 @@ export const dimensions = (sizes: number[] | null) => sizes?.join(" × ") ?? nul
 /** By launch, the configuration takes the room of what an expanded row also shows. */
 function kernelColumns(byLaunch: boolean): Column<KernelRow>[] {
   const launch: Column<KernelRow>[] = [
-    { key: "operator", title: "Operator", kind: "name", width: 150 },
+    { key: "operator", title: "Operator", kind: "name", width: 190 },
     { key: "grid", title: "Grid", kind: "text", width: 110, value: (row) => dimensions(row.grid) },
     { key: "block", title: "Block", kind: "text", width: 96, value: (row) => dimensions(row.block) },
     { key: "registers", title: "Registers", hint: "For each thread." },
@@ -29,11 +29,11 @@ function kernelColumns(byLaunch: boolean): Column<KernelRow>[] {
       key: "family",
       title: "Family",
       hint: HINTS.family,
-      width: 128,
+      width: 116,
       render: (row) => <Category name={row.family} />,
       hidden: byLaunch,
     },
-    { key: "calls", title: "Calls", width: 68 },
+    { key: "calls", title: "Calls" },
     { key: "total_us", title: "Total" },
     { key: "time_share", title: "Share", hint: "Of all kernel time.", bar: true, hidden: byLaunch },
     { key: "mean_us", title: "Mean" },

@@ -13,6 +13,7 @@ import {
   type View,
   Warnings,
 } from "../../ui";
+import { useGrouping } from "../operators/useGrouping";
 import { Charts } from "./Charts";
 import { COPY_COLUMNS, KERNEL_COLUMNS } from "./columns";
 import { Details } from "./Details";
@@ -33,10 +34,33 @@ const longestCall = (row: { event_id: number }) => ({ event: row.event_id });
 const keyOf = (row: KernelRow) =>
   JSON.stringify([row.name, row.operator, row.grid, row.block, row.registers, row.shared_memory_bytes]);
 
-function KernelsPage() {
+function AllKernels({ byName }: { byName: Kernels }) {
   const [group, setGroup] = useUrlChoice("group", ["name", "launch"]);
+  const { query, shown } = useGrouping("kernels", group, byName);
   return (
-    <Loaded query={useApi<Kernels>("kernels", { group })}>
+    <Loaded query={query}>
+      {({ rows }) => (
+        <Section title="All kernels">
+          <Table
+            id="kernels"
+            label="Kernels"
+            rows={rows}
+            columns={KERNEL_COLUMNS[shown]}
+            sort="-total_us"
+            rowKey={keyOf}
+            trace={longestCall}
+            expand={(row) => <Details row={row} />}
+            controls={<Segmented label="Group" value={group} options={GROUPS} onChange={setGroup} />}
+          />
+        </Section>
+      )}
+    </Loaded>
+  );
+}
+
+function KernelsPage() {
+  return (
+    <Loaded query={useApi<Kernels>("kernels")}>
       {(kernels) => (
         <>
           <Answer>{kernels.answer}</Answer>
@@ -47,19 +71,7 @@ function KernelsPage() {
           {kernels.rows.length > 0 && (
             <>
               <Charts kernels={kernels} />
-              <Section title="All kernels">
-                <Table
-                  id="kernels"
-                  label="Kernels"
-                  rows={kernels.rows}
-                  columns={KERNEL_COLUMNS[group]}
-                  sort="-total_us"
-                  rowKey={keyOf}
-                  trace={longestCall}
-                  expand={(row) => <Details row={row} />}
-                  controls={<Segmented label="Group" value={group} options={GROUPS} onChange={setGroup} />}
-                />
-              </Section>
+              <AllKernels byName={kernels} />
               <Slot name="kernels.below" props={{}} />
             </>
           )}

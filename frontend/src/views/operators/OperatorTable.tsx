@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import type { OperatorRow } from "../../generated/operators";
-import { Badge, type Column, Name, Segmented, Table, useUrlChoice } from "../../ui";
+import { Badge, type Column, Name, Segmented, Table, UNKNOWN, useUrlChoice } from "../../ui";
 import { figureColumns, type Side } from "./columns";
 
 interface OperatorTableProps {
@@ -28,15 +28,28 @@ const DEVICE_KINDS = ["kernel", "copy", "set"];
 
 function OperatorName({ row }: { row: OperatorRow }) {
   return (
-    <>
-      {DEVICE_KINDS.includes(row.kind) && <Badge>{row.kind}</Badge>} <Name name={row.name} />
-    </>
+    <span class="with-badge">
+      {DEVICE_KINDS.includes(row.kind) && <Badge>{row.kind}</Badge>}
+      <Name name={row.name} />
+    </span>
+  );
+}
+
+/** `[[32, 64], [64], []]` reads `32×64, 64, []`. */
+function Shapes({ shapes }: { shapes: string | null }) {
+  if (shapes === null) return <span class="muted">{UNKNOWN}</span>;
+  const inner = shapes.replace(/^\[(\[.*\])\]$/, "$1");
+  return (
+    <span title={shapes}>
+      {inner.replace(/\[(\d+(?:, \d+)*)\]/g, (_, sizes) => sizes.replaceAll(", ", "×"))}
+    </span>
   );
 }
 
 /** Operators, their children or user ranges. Each name links to its most costly call. */
 export function OperatorTable({ id, noun, shareHints, controls, nested, ...rest }: OperatorTableProps) {
   const { rows } = rest;
+  const hasDevice = rows.some((row) => row.device_total_us !== null);
   const [figures, setFigures] = useUrlChoice(`${id}_figures`, ["totals", "calls"]);
   const columns = useMemo(
     (): Column<OperatorRow>[] => [
@@ -45,6 +58,7 @@ export function OperatorTable({ id, noun, shareHints, controls, nested, ...rest 
       {
         key: "shapes",
         title: "Input shapes",
+        render: ({ shapes }) => <Shapes shapes={shapes} />,
         kind: "text",
         hidden: rows.every((row) => row.shapes === null),
       },
@@ -61,17 +75,19 @@ export function OperatorTable({ id, noun, shareHints, controls, nested, ...rest 
       rowKey={({ name, shapes }) => `${name}\n${shapes}`}
       trace={({ event_id }) => ({ event: event_id })}
       controls={
-        <>
-          {controls}
-          {rows.some((row) => row.device_total_us !== null) && (
-            <Segmented
-              label={`Figures of ${rest.label.toLowerCase()}`}
-              value={figures}
-              options={FIGURES}
-              onChange={setFigures}
-            />
-          )}
-        </>
+        (controls || hasDevice) && (
+          <>
+            {controls}
+            {hasDevice && (
+              <Segmented
+                label={`Figures of ${rest.label.toLowerCase()}`}
+                value={figures}
+                options={FIGURES}
+                onChange={setFigures}
+              />
+            )}
+          </>
+        )
       }
     />
   );

@@ -18,7 +18,7 @@ function BySelf({ side, rows, top }: RankingProps) {
     .sort((a, b) => self(b) - self(a))
     .slice(0, top)
     .map((row) => ({
-      name: row.shapes ? `${row.name} ${row.shapes}` : row.name,
+      name: row.name,
       parts: [{ name: row.name, value: self(row), color }],
       note: share(row[`${side}_share`]),
       trace: { event: row.event_id },

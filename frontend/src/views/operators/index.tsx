@@ -17,6 +17,7 @@ import {
 import { Details } from "./Details";
 import { OperatorTable } from "./OperatorTable";
 import { TopOperators } from "./TopOperators";
+import { useGrouping } from "./useGrouping";
 
 declare module "../../registry" {
   interface Slots {
@@ -40,12 +41,39 @@ const SHARES = {
   device: "Its device self time, of that of all rows.",
 };
 
-function OperatorsPage() {
+function AllOperators({ byName }: { byName: Operators }) {
   const [group, setGroup] = useUrlChoice("group", ["name", "shapes"]);
+  const { query } = useGrouping("operators", group, byName);
+  return (
+    <Loaded query={query}>
+      {(operators) => (
+        <Section title="All operators">
+          {group === "shapes" && !operators.has_shapes && (
+            <p class="muted">
+              This profile has no input shapes. Record with <code>record_shapes=True</code> to group by them.
+            </p>
+          )}
+          <OperatorTable
+            id="operators"
+            label="Operators"
+            noun="Operator"
+            rows={operators.rows}
+            sort={operators.device_us ? "-device_self_us" : "-host_self_us"}
+            shareHints={SHARES}
+            expand={(row) => <Details row={row} />}
+            controls={<Segmented label="Group" value={group} options={GROUPS} onChange={setGroup} />}
+          />
+        </Section>
+      )}
+    </Loaded>
+  );
+}
+
+function OperatorsPage() {
   const [by, setBy] = useUrlChoice("by", ["self", "total"]);
   const top = useTop();
   return (
-    <Loaded query={useApi<Operators>("operators", { group })}>
+    <Loaded query={useApi<Operators>("operators")}>
       {(operators) => (
         <>
           <Answer>{operators.answer}</Answer>
@@ -57,24 +85,7 @@ function OperatorsPage() {
                 <TopPicker />
               </div>
               <TopOperators operators={operators} by={by} top={top} />
-              <Section title="All operators">
-                {group === "shapes" && !operators.has_shapes && (
-                  <p class="muted">
-                    This profile has no input shapes. Record with <code>record_shapes=True</code> to group by
-                    them.
-                  </p>
-                )}
-                <OperatorTable
-                  id="operators"
-                  label="Operators"
-                  noun="Operator"
-                  rows={operators.rows}
-                  sort={operators.device_us ? "-device_self_us" : "-host_self_us"}
-                  shareHints={SHARES}
-                  expand={(row) => <Details row={row} />}
-                  controls={<Segmented label="Group" value={group} options={GROUPS} onChange={setGroup} />}
-                />
-              </Section>
+              <AllOperators byName={operators} />
               <Slot name="operators.below" props={{}} />
             </>
           ) : (

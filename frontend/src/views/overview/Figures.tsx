@@ -41,8 +41,8 @@ export function Figures({ overview }: { overview: Overview }) {
           <Tile
             label="Occupancy"
             value={share(device.occupancy_share)}
-            note={covered ? covered < 0.995 && `known for ${share(covered)} of kernel time` : "not recorded"}
-            hint={HINTS.occupancy}
+            note={covered ? covered < 0.995 && `in ${share(covered)} of kernel time` : "not recorded"}
+            hint={`${HINTS.occupancy} Kernels without an estimate are left out; the note says how much is covered.`}
           />
           <Tile
             label="Tensor Cores"
