@@ -12,11 +12,11 @@ _INSTALLED = re.compile(
 )
 # The recorder cuts the import path off a file's name, so an installed package shows only by its own name.
 _PACKAGES = frozenset(
-    "torch torchvision torchaudio torchdata torchrec torchao torchmetrics functorch triton numpy scipy pandas PIL "  # noqa: SIM905
-    "cv2 sklearn sympy networkx einops timm transformers diffusers tokenizers accelerate peft trl safetensors "
-    "huggingface_hub deepspeed megatron apex transformer_engine xformers flash_attn flashinfer vllm sglang "
-    "lightning lightning_fabric lightning_utilities pytorch_lightning paddle ray tqdm wandb tensorboard hydra "
-    "omegaconf click IPython ipykernel typing_extensions profboard".split()
+    "torch torchvision torchaudio torchdata torchrec torchao torchmetrics functorch triton numpy scipy "  # noqa: SIM905
+    "pandas PIL cv2 sklearn sympy networkx einops timm transformers diffusers tokenizers accelerate peft "
+    "trl safetensors huggingface_hub deepspeed megatron apex transformer_engine xformers flash_attn "
+    "flashinfer vllm sglang lightning lightning_fabric lightning_utilities pytorch_lightning paddle ray "
+    "tqdm wandb tensorboard hydra omegaconf click IPython ipykernel typing_extensions profboard".split()
 )
 _NAMES_USERS_TAKE = frozenset({"code", "profile", "trace", "test", "types", "token", "parser", "main"})
 
