@@ -106,14 +106,14 @@ def _run(name: str, found: list[_Found]) -> Run:
 
 def _spans(found: list[_Found]) -> tuple[Span, ...]:
     spans: dict[str, Span] = {}
-    twinned: set[str] = set()
+    twinned: set[tuple[str, int | None]] = set()
 
     def add(each: _Found) -> None:
         name = each.identity.span or DEFAULT_SPAN
         if each.identity.twin_rank is not None:
-            if name in twinned:
+            if (name, each.identity.recording) in twinned:
                 return
-            twinned.add(name)
+            twinned.add((name, each.identity.recording))
         name = each.file.file.name if name in spans else name
         spans[name] = Span(name, each.file)
 

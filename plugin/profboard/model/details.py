@@ -30,6 +30,7 @@ class Inputs(msgspec.Struct, frozen=True, order=True):
     types: str = ""
     strides: str = ""
     values: str = ""
+    names: str = ""
 
     def decoded(self, field: str) -> list[Any]:
         text = getattr(self, field)

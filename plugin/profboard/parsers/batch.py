@@ -126,6 +126,10 @@ class Batch:
         self.notes.update(later.notes)
         self.labels.update(later.labels)
 
+    def column(self, table: str, name: str) -> NDArray[Any]:
+        """A column that every row has, to change in place. Nothing can be added while it is held."""
+        return np.frombuffer(self._buffers[table].get(name, bytearray()), TABLES[table][name])
+
     def take(self, table: str) -> Table:
         """Hand over a table with all its columns, so that the batch holds no second reference."""
         buffers, rows = self._buffers.pop(table, {}), self.rows.pop(table, 0)

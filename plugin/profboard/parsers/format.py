@@ -23,6 +23,8 @@ class Identity:
     """It adds its `extras` to its worker's trace (of that span, or of every span), if there is one."""
     twin_rank: int | None = None
     """Set where one recording can be saved in several forms. Of twins, the highest is read."""
+    recording: int | None = None
+    """Equal in twins. It tells them from a restarted job's files, whose spans have the same names."""
 
 
 @dataclass(frozen=True)

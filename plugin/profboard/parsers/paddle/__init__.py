@@ -1,0 +1,14 @@
+"""PaddlePaddle's profiles, which it saves as Chrome-trace JSON or as protobuf."""
+
+from profboard.model.profile import Profile
+from profboard.parsers.format import Format
+from profboard.parsers.paddle import from_json, from_protobuf
+from profboard.parsers.paddle.naming import identify, is_protobuf
+from profboard.parsers.source import Source
+
+
+def parse(source: Source) -> Profile:
+    return from_protobuf.parse(source) if is_protobuf(source) else from_json.parse(source)
+
+
+FORMAT = Format("paddle", (".json", ".pb"), identify, parse)
