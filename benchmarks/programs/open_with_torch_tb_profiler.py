@@ -1,4 +1,4 @@
-"""What torch-tb-profiler does to a trace before it shows any view. Prints the kernels that it found.
+"""What torch-tb-profiler does to a trace before it shows any view. Prints the events that it found.
 
 TensorBoard's start and the copy of the result from its loading process are left out, in its favour.
 """
@@ -13,4 +13,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as cache:
         data = RunProfileData.parse("worker0", None, sys.argv[1], cache)
         RunGenerator("worker0", None, data).generate_run_profile()
-    print(int(data.kernel_stat["count"].sum()))
+    print(len(data.events))
