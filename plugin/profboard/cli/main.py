@@ -19,6 +19,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = _parser(argv[0] if argv else None).parse_args(argv)
+    if arguments.limit_factor is not None:
+        os.environ["PROFBOARD_LIMIT_FACTOR"] = str(arguments.limit_factor)
     try:
         status: int | None = arguments.run(arguments)
         sys.stdout.flush()
@@ -50,4 +52,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             command = importlib.import_module(module)
             subparser.set_defaults(command=name, run=command.run)
             command.add_arguments(subparser)
+            subparser.add_argument(
+                "--limit-factor", type=float, metavar="N", help="multiply the limits on a file's size by N"
+            )
     return parser

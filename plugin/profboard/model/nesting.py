@@ -7,7 +7,10 @@ from profboard.model.events import Events
 
 
 def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:
-    """The nearest open event that wholly contains each event, as PyTorch nests them."""
+    """The nearest open event that wholly contains each event, as PyTorch nests them.
+
+    This and `find_subtree_ends` take a round per level, so bound the depth first: see `most_open`.
+    """
     parent = np.arange(-1, len(start) - 1, dtype=np.int32)
     parent[1:][track[1:] != track[:-1]] = NONE
     # An event without length at the very end of another is its sibling.
@@ -18,6 +21,12 @@ def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:
         parent[open_rows] = parent[parent[open_rows]]
         open_rows = open_rows[parent[open_rows] >= 0]
     return parent
+
+
+def most_open(start: Ints, end: Ints) -> int:
+    """The most events of one track that are open at once, which no nesting is deeper than."""
+    closed = np.searchsorted(np.sort(np.maximum(end, start + 1), kind="stable"), start, "right")
+    return int((np.arange(1, len(start) + 1) - closed).max(initial=0))
 
 
 def find_subtree_ends(parent: Ints) -> Ints:

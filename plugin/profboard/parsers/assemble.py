@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from profboard.model.arrays import NONE, lookup
 from profboard.model.details import Environment, Track
 from profboard.model.events import Counters, DeviceEvents, Events, HostEvents, Marks, MemoryEvents, Phases
-from profboard.model.nesting import find_parents, find_subtree_ends, innermost
+from profboard.model.nesting import find_parents, find_subtree_ends, innermost, most_open
 from profboard.model.profile import Profile
 from profboard.model.records import Records
-from profboard.parsers import linking
+from profboard.parsers import limits, linking
 from profboard.parsers.batch import TABLES, VOCABULARY_OF, Batch, Table, is_blank, select
 from profboard.parsers.clock import drop_impossible_times, start_at_zero
 
@@ -120,8 +120,16 @@ def _sort_and_nest(table: Table, ties: tuple[str, ...]) -> None:
     _order_ties(table, order, ties)
     select(table, order)
     del order, track
+    _check_depth(table)
     table["parent"] = find_parents(table["track"], table["start"], table["end"])
     table["after"] = find_subtree_ends(table["parent"])
+
+
+def _check_depth(table: Table) -> None:
+    edges = np.r_[0, np.flatnonzero(np.diff(table["track"])) + 1, len(table["track"])]
+    for at in np.flatnonzero(np.diff(edges) > limits.NESTING_DEPTH.value).tolist():
+        rows = slice(edges[at], edges[at + 1])
+        limits.NESTING_DEPTH.check(most_open(table["start"][rows], table["end"][rows]))
 
 
 def _order_ties(table: Table, order: NDArray[Any], ties: tuple[str, ...]) -> None:

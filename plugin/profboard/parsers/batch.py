@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from profboard.model.arrays import NONE, Ints
+from profboard.parsers import limits
 
 _EVENT = {"start": "i8", "end": "i8", "name": "i4", "kind": "u1", "track": "i4", "record": "i4"}
 _TOTALS = dict.fromkeys(["allocated", "reserved", "peak_allocated", "peak_reserved"], "i8")
@@ -122,6 +123,8 @@ class Batch:
                     columns["record"] < 0, NONE, columns["record"] + self.record_count
                 )
             self.add(table, later.rows[table], **columns)
+        for name, vocabulary in self.vocabularies.items():
+            (limits.TRACKS if name == "tracks" else limits.DISTINCT_VALUES).check(len(vocabulary))
         self.record_count += later.record_count
         self.notes.update(later.notes)
         self.labels.update(later.labels)

@@ -1,6 +1,7 @@
 """TensorBoard's entry point. A failure while importing it would stop TensorBoard, so it imports little."""
 
 import argparse
+import os
 import re
 import threading
 from collections.abc import Callable, Iterable
@@ -17,13 +18,22 @@ class ProfilerLoader(base_plugin.TBLoader):  # type: ignore[misc]
         self._always_active = always_active
 
     def define_flags(self, parser: argparse.ArgumentParser) -> None:
-        parser.add_argument_group("profiler plugin").add_argument(
+        group = parser.add_argument_group("profiler plugin")
+        group.add_argument(
+            "--profiler_limit_factor",
+            type=float,
+            metavar="N",
+            help="Multiply the limits on a profile's size by N.",
+        )
+        group.add_argument(
             "--profiler_cache",
             metavar="PATH",
             help="Where parsed profiles are kept. Default: PROFBOARD_CACHE, else the user's cache.",
         )
 
     def load(self, context: Any) -> "ProfilerPlugin":
+        if factor := getattr(context.flags, "profiler_limit_factor", None):
+            os.environ["PROFBOARD_LIMIT_FACTOR"] = str(factor)
         spec = getattr(context.flags, "logdir_spec", "")
         logdirs = {"": context.logdir} if context.logdir else parse_logdir_spec(spec or "")
         return ProfilerPlugin(logdirs, getattr(context.flags, "profiler_cache", None), self._always_active)

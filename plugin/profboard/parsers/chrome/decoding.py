@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from profboard.model.arrays import Ints
-from profboard.parsers.chrome.repair import repair_piece
+from profboard.parsers.chrome.repair import DECODE_ERRORS, is_utf8, repair_piece
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -19,7 +19,6 @@ NO_TIME = np.iinfo(np.int64).min
 _EXACT_FLOAT_US = 2**43
 _LATEST_US = 2**62 // 1000
 _NO_ARGUMENTS = msgspec.Raw(b"{}")
-_DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class Event(msgspec.Struct, gc=False):
@@ -49,10 +48,14 @@ class Piece:
     def __init__(self, text: bytes, notes: Counter[str]) -> None:
         decode = _decoder(Event).decode
         try:
-            self.events = decode(text)
-        except _DECODE_ERRORS:
+            # The decoder does not check the text that it skips.
+            events = decode(text) if is_utf8(text) else None
+        except DECODE_ERRORS:
+            events = None
+        if events is None:
             text = repair_piece(text, decode, notes)
-            self.events = decode(text)
+            events = decode(text)
+        self.events = events
         self.text = text
         self.notes = notes
 
@@ -73,7 +76,7 @@ class Piece:
         """Every field of `kind` needs a default, which stands in for a value of the wrong type."""
         try:
             return _decoder(kind).decode(b"[" + b",".join([event.args for event in events]) + b"]")
-        except _DECODE_ERRORS:
+        except DECODE_ERRORS:
             return [lenient(bytes(event.args), kind, self.notes) for event in events]
 
 
@@ -82,17 +85,17 @@ def lenient(text: bytes, kind: type[S], notes: Counter[str]) -> S:
     decode: Callable[[bytes], list[S]] = _decoder(kind).decode
     try:
         return decode(b"[%b]" % text)[0]
-    except _DECODE_ERRORS:
+    except DECODE_ERRORS:
         pass
     try:
         values = msgspec.json.decode(text, type=dict[str, msgspec.Raw] | None) or {}
-    except _DECODE_ERRORS:
+    except DECODE_ERRORS:
         values = {}
         notes["Events whose arguments could not be read: {count}."] += 1
     for key, value in list(values.items()):
         try:
             decode(msgspec.json.encode([{key: value}]))
-        except _DECODE_ERRORS:
+        except DECODE_ERRORS:
             del values[key]
             if bytes(value) != b"null":
                 notes[f'Values of "{key}" taken as unknown because they make no sense: {{count}}.'] += 1

@@ -1,5 +1,6 @@
 """Cut a trace's event array into pieces of whole events, without parsing it."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -7,14 +8,16 @@ from collections.abc import Iterator
 import msgspec
 
 from profboard.errors import UnreadableError
-from profboard.parsers.chrome.repair import top_level_values
+from profboard.parsers import limits
+from profboard.parsers.chrome.repair import DECODE_ERRORS, is_utf8, top_level_values
 
-BARE_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[")
+BARE_ARRAY = re.compile(rb"\s*\[")
 NAMED_ARRAY = re.compile(rb'"traceEvents"\s*:\s*\[')
 _BOUNDARY = re.compile(rb'\}\s*,\s*(?=\{\s*")')
 _PHASE_FIRST = re.compile(rb'\{\s*"ph"\s*:')
 _ARRAY_END = re.compile(rb'(?:^|\})\s*,?\s*\](?=\s*(?:,\s*"|,?\s*\}?\s*$))')
 _LOOK_AHEAD = 1 << 14
+_MOST_TRIES = 256
 
 
 class Pieces:
@@ -22,6 +25,7 @@ class Pieces:
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
+        self._is_bare = False
         self.header: dict[str, msgspec.Raw] = {}
         self.warnings: list[str] = []
 
@@ -33,6 +37,7 @@ class Pieces:
             if boundary := _last_boundary(pending, searched):
                 yield b"".join([b"[", memoryview(pending)[: boundary.start() + 1], b"]"])
                 del pending[: boundary.end()]
+            limits.EVENT_SIZE.check(len(pending))
         yield self._read_trailer(bytes(pending))
 
     def _read_header(self) -> bytearray:
@@ -40,7 +45,9 @@ class Pieces:
         for chunk in self._chunks:
             searched = max(0, len(text) - _LOOK_AHEAD)
             text += chunk
+            limits.EVENT_SIZE.check(searched)
             if opening := BARE_ARRAY.match(text):
+                self._is_bare = True
                 return text[opening.end() :]
             if opening := NAMED_ARRAY.search(text, searched):
                 self._add_keys(bytes(text[text.find(b"{") + 1 : opening.start()]))
@@ -48,22 +55,22 @@ class Pieces:
         raise UnreadableError("it has no traceEvents array" if text.strip() else "it is empty")
 
     def _read_trailer(self, text: bytes) -> bytes:
-        for opening in (b'{"traceEvents":[', b"["):
-            try:
-                whole = msgspec.json.decode(opening + text, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                continue
-            if isinstance(whole, list):
-                return opening + text
-            events = bytes(whole.pop("traceEvents"))
-            self.header.update(whole)
-            return events
-        end = _ARRAY_END.search(text, max(0, text.rfind(b'"ph"')))
-        if end is None:
+        """The last piece. A crash can leave zero bytes where the rest should be."""
+        text = text.rstrip(b"\0 \t\r\n\x1a") + (b"}" if self._is_bare else b"")
+        with contextlib.suppress(*DECODE_ERRORS):
+            rest = msgspec.json.decode(b'{"":[' + text, type=dict[str, msgspec.Raw])
+            if is_utf8(text) and "traceEvents" not in rest:
+                events = bytes(rest.pop(""))
+                self.header.update(rest)
+                return events
+        end = _array_end(text)
+        if end is None or not text.endswith(b"}"):
             self.warnings.append("The file is cut off. The events before the cut were kept.")
-            return b"[" + text.rstrip().removesuffix(b",") + b"]"
-        self._add_keys(text[end.end() :].rstrip().removesuffix(b"}"))
-        return b"[" + text[: end.end() - 1].rstrip().removesuffix(b",") + b"]"
+        if end is not None:
+            self._add_keys(text[end + 1 :].removesuffix(b"}"))
+        elif self._is_bare:
+            text = text[:-1]
+        return b"[" + text[:end].rstrip().removesuffix(b",") + b"]"
 
     def _add_keys(self, members: bytes) -> None:
         values, warnings = top_level_values(members.strip().strip(b","))
@@ -71,9 +78,19 @@ class Pieces:
         self.warnings += warnings
 
 
+def _array_end(text: bytes) -> int | None:
+    """The bracket that closes the events: the first after the last event that is outside all braces."""
+    last_phase = max(0, text.rfind(b'"ph"'))
+    for end in _ARRAY_END.finditer(text, last_phase):
+        since = text[last_phase : end.end()]
+        if since.count(b"}") - since.count(b"{") >= (1 if last_phase else 0):
+            return end.end() - 1
+    return None
+
+
 def _last_boundary(text: bytearray, searched: int) -> re.Match[bytes] | None:
     for since in (max(searched, len(text) - _LOOK_AHEAD), searched):
-        for boundary in reversed(list(_BOUNDARY.finditer(text, since))):
+        for boundary in reversed(list(_BOUNDARY.finditer(text, since))[-_MOST_TRIES:]):
             if _starts_event(text, boundary.end()):
                 return boundary
     return None

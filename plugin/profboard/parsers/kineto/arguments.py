@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Annotated, Any
 
 import msgspec
@@ -12,6 +13,8 @@ from profboard.model.details import Collective, GraphNode, Inputs, LaunchConfig,
 
 Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 _ABSENT = Raw(b"")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_SWALLOWED_BACKSLASHES = str.maketrans({"\b": r"\b", "\f": r"\f", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 # Above this, the recorder ignores a kernel's opt-in limit and reports an occupancy of 0.
 _DEFAULT_SHARED_MEMORY = 48 * 1024
 
@@ -134,7 +137,18 @@ def _canonical(text: bytes) -> str:
 
 
 def stack(text: str) -> tuple[str, ...] | None:
-    return tuple(frame for frame in reversed(text.split(";")) if frame) or None
+    return tuple(frame_name(frame) for frame in reversed(text.split(";")) if frame) or None
+
+
+def frame_name(name: str) -> str:
+    """Without the address of an object, and with the backslashes of a Windows path."""
+    if " at 0x" in name:
+        return _ADDRESS.sub("", name)
+    if name.isprintable():
+        return name
+    # The unescaped `torch\nn\functional.py` is valid JSON, with a newline and a form feed in it.
+    path, suffix, rest = name.rpartition(".py(")
+    return path.translate(_SWALLOWED_BACKSLASHES) + suffix + rest
 
 
 def launch_config(key: tuple[Any, ...]) -> LaunchConfig | None:

@@ -38,7 +38,6 @@ _HOST_KINDS_BY_NAME = [
     # Until 2022 these had the category of operators.
     (re.compile(r"enumerate\(Data|Optimizer\.|(Distributed)?DataParallel\.forward|\[pl\]"), Kind.RANGE),
 ]
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _RECORDER_INSTANTS = ("Iteration Start: ", "Record Window End")
 
 
@@ -213,7 +212,7 @@ def _read_frames(group: Group) -> None:
     names = group.names()
     distinct = list(set(names))
     at = np.fromiter(map({name: index for index, name in enumerate(distinct)}.__getitem__, names), np.int32)
-    ids = group.batch.ids("name", [_ADDRESS.sub("", name) if " at 0x" in name else name for name in distinct])
+    ids = group.batch.ids("name", map(args.frame_name, distinct))
     is_module = np.array([name.startswith("nn.Module: ") for name in distinct], bool)
     order = [each.order for each in group.piece.arguments(group.events, args.FrameArguments)]
     group.add("frames", name=ids[at], kind=np.where(is_module, Kind.MODULE, Kind.FUNCTION)[at], order=order)

@@ -4,10 +4,19 @@ import re
 
 from profboard.parsers.chrome.pieces import BARE_ARRAY, NAMED_ARRAY
 from profboard.parsers.format import Identity
-from profboard.parsers.source import Source
+from profboard.parsers.source import HEAD_BYTES, Source
 
 _SUFFIX = re.compile(r"(\.pt)?([._]trace)?\.json$", re.IGNORECASE)
-_STAMPED = re.compile(r"(.+)\.(\d+)\.pt\.trace\.json", re.IGNORECASE)
+_NAMES = [
+    # On demand, where the last number is the process id
+    r"(?P<worker>.+)\.(?P<span>[a-z]{3}_\d\d_\d\d_\d\d_\d\d)\.\d+\.pt\.trace\.json",
+    # tensorboard_trace_handler, and so Lightning and vLLM
+    r"(?P<worker>.+)\.(?P<span>\d{1,20})\.pt\.trace\.json",
+    # SGLang
+    r"(?P<span>.+?)-(?P<worker>TP-\d+(?:-(?:DP|PP|EP)-\d+)*)(?P<stage>.*)\.trace\.json",
+]
+_ITERATION = re.compile(r"iteration_\d+(_\w+)?")
+_HEADER_KEY = re.compile(rb'"(schemaVersion|deviceProperties|distributedInfo|baseTimeNanoseconds)"\s*:')
 
 
 def identify(source: Source) -> Identity | None:
@@ -15,10 +24,18 @@ def identify(source: Source) -> Identity | None:
     # A file with this name is meant to be a trace, so its user should hear why it cannot be read.
     if not name.lower().endswith(".pt.trace.json") and not _looks_like_trace(source.head):
         return None
-    if stamped := _STAMPED.fullmatch(name):
-        return Identity(stamped[1], stamped[2])
-    return Identity(_SUFFIX.sub("", name) or name)
+    for pattern in _NAMES:
+        if parts := re.fullmatch(pattern, name, re.IGNORECASE):
+            return Identity(parts["worker"], parts["span"] + parts.groupdict().get("stage", ""))
+    worker = _SUFFIX.sub("", name) or name
+    directory = source.path.rpartition("/")[0].rpartition("/")[2]
+    if _ITERATION.fullmatch(directory):  # torchtitan
+        return Identity(worker, directory, span_is_directory=True)
+    return Identity(worker)
 
 
 def _looks_like_trace(head: bytes) -> bool:
-    return bool(NAMED_ARRAY.search(head) or (BARE_ARRAY.match(head) and re.search(rb'"ph"\s*:', head)))
+    if BARE_ARRAY.match(head):
+        return bool(re.search(rb'"ph"\s*:', head))
+    # The list of a large job's ranks can push the events out of sight.
+    return bool(NAMED_ARRAY.search(head) or (len(head) == HEAD_BYTES and _HEADER_KEY.search(head)))
