@@ -11,7 +11,8 @@ from profboard.parsers.chrome.reading import read_trace
 from profboard.parsers.paddle import terms
 from profboard.parsers.paddle.finishing import finish
 from profboard.parsers.paddle.json_events import Number, read_piece
-from profboard.parsers.paddle.json_times import move_to_epoch, place_memory_events
+from profboard.parsers.paddle.json_order import place_memory_events, restore_nesting
+from profboard.parsers.paddle.json_times import move_to_epoch
 from profboard.parsers.source import Source
 
 
@@ -34,6 +35,7 @@ def parse(source: Source) -> Profile:
     trace = read_trace(source, read_piece)
     batch = trace.batch
     move_to_epoch(batch)
+    restore_nesting(batch)
     header = lenient(trace.records.header, _Header, batch.notes)
     devices = [
         terms.device(*msgspec.structs.astuple(lenient(bytes(each), _Device, batch.notes)))

@@ -14,7 +14,7 @@ from profboard.model.events import Kind
 from profboard.parsers.batch import Batch
 from profboard.parsers.chrome.decoding import NO_TIME, Event, Piece, nanoseconds
 from profboard.parsers.paddle import terms
-from profboard.parsers.paddle.json_times import note_origin
+from profboard.parsers.paddle.json_times import read_times
 
 Number = Annotated[int, msgspec.Meta(ge=-(2**62), le=2**62)]
 _NOTHING = Raw(b"{}")
@@ -79,12 +79,14 @@ def _read_events(piece: Piece, batch: Batch, kind: int, rows: list[int]) -> None
     on_device = kind in terms.DEVICE_KINDS
     arguments: dict[int, type[_Times]] = {Kind.OPERATOR: _Operator, Kind.RUNTIME: _Call}
     values: list[Any] = piece.arguments(events, _Work if on_device else arguments.get(kind, _Times))
-    start, end = _times(batch, events, values)
-    if (untimed := start == NO_TIME).any():
+    times = read_times(
+        batch, events, [each.start_time for each in values], [each.end_time for each in values]
+    )
+    if (untimed := times["start"] == NO_TIME).any():
         batch.notes[terms.UNTIMED] += int(untimed.sum())
         kept = np.flatnonzero(~untimed).tolist()
         rows, events, values = ([items[at] for at in kept] for items in (rows, events, values))  # type: ignore[assignment]
-        start, end = start[kept], end[kept]
+        times = {name: column[kept] for name, column in times.items()}
     if on_device:
         columns = _device_columns(batch, kind, events, values)
     else:
@@ -94,35 +96,8 @@ def _read_events(piece: Piece, batch: Batch, kind: int, rows: list[int]) -> None
         name.rpartition("[")[0] if (name := event.name).endswith((" us]", " ms]")) else name
         for event in events
     ]
-    columns |= {"name": batch.ids("name", names), "start": start, "end": end, "record": rows}
+    columns |= {"name": batch.ids("name", names), "record": rows, **times}
     batch.add("device" if on_device else "host", len(rows), kind=kind, **columns)
-
-
-def _times(batch: Batch, events: Sequence[Event], values: Sequence[_Times]) -> tuple[Ints, Ints]:
-    """`ts` is cut to whole microseconds, so it serves only where the exact times make no sense."""
-    stamp = nanoseconds([event.ts for event in events])
-    start = _nanoseconds_in([each.start_time for each in values])
-    end = _nanoseconds_in([each.end_time for each in values])
-    exact = note_origin(batch, stamp, start, end)
-    if exact.all():
-        return start, end
-    duration = np.maximum(nanoseconds([event.dur for event in events]), 0)
-    return np.where(exact, start, stamp), np.where(exact, end, stamp + duration)
-
-
-def _nanoseconds_in(texts: list[str]) -> Ints:
-    """From texts such as "257.523 us"."""
-    try:
-        return nanoseconds([float(text[:-3]) for text in texts])
-    except ValueError:
-        return nanoseconds(list(map(_microseconds_in, texts)))
-
-
-def _microseconds_in(text: str) -> float | None:
-    try:
-        return float(text[:-3])
-    except ValueError:
-        return None
 
 
 def _threads(batch: Batch, events: Sequence[Event]) -> Ints:
