@@ -196,9 +196,11 @@ class Tab:
         if not (folder := os.environ.get("PROFBOARD_SCREENSHOTS")):
             return
         size = self.window.viewport_size
-        if whole:
+        # Tables grow with the window, so it takes a few rounds.
+        for _ in range(3 if whole else 0):
             hidden = self.page.locator("main").evaluate("main => main.scrollHeight - main.clientHeight")
-            self.window.set_viewport_size({**size, "height": size["height"] + hidden})
+            self.window.set_viewport_size({**size, "height": self.window.viewport_size["height"] + hidden})
+            self.settle()
         for theme in ("dark", "light"):
             self.set_theme(theme)
             self.window.screenshot(path=Path(folder, f"{name}-{theme}.png"))

@@ -44,5 +44,5 @@ const SPAN_TIME = new Intl.DateTimeFormat("en-GB", {
 /** PyTorch names a span by the time of writing, in milliseconds or nanoseconds since 1970. */
 export function spanLabel(name: string, position: number): string {
   if (!/^[12]\d{12}(\d{6})?$/.test(name)) return name;
-  return `${position + 1} · ${SPAN_TIME.format(Number(name.slice(0, 13)))}`;
+  return `${position + 1} (${SPAN_TIME.format(Number(name.slice(0, 13)))})`;
 }

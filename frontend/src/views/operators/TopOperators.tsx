@@ -69,18 +69,19 @@ function ByTotal({ side, top }: RankingProps) {
 export function TopOperators(props: { operators: Operators; by: "self" | "total"; top: number }) {
   const { operators, by, top } = props;
   const Ranking = by === "self" ? BySelf : ByTotal;
+  const hasOperators = operators.rows.some((row) => row.kind === "operator");
   const hint =
     by === "self"
       ? "The operators with the most time of their own, and their share of all rows' self time."
       : "The operators with the most total time, each split into its own time and its children's.";
   return (
     <Columns>
-      {Boolean(operators.device_us) && (
+      {operators.rows.some((row) => row.device_total_us && (by === "self" || row.kind === "operator")) && (
         <Section title={`Device ${by} time`} hint={hint}>
           <Ranking side="device" rows={operators.rows} top={top} />
         </Section>
       )}
-      {operators.host_us > 0 && (
+      {hasOperators && (
         <Section title={`Host ${by} time`} hint={hint}>
           <Ranking side="host" rows={operators.rows} top={top} />
         </Section>

@@ -76,7 +76,7 @@ export function Phases({ overview }: { overview: Overview }) {
       {steps.length > 1 ? (
         <StepChart label={`Phases of each step, by ${side} time`} steps={steps} series={series} />
       ) : (
-        <SplitBar parts={series} format={time} />
+        <SplitBar parts={series.filter(({ value }) => value > 0)} format={time} />
       )}
       <Table id="phases" label="Phases" rows={phases} columns={columnsFor(side)} />
     </Section>

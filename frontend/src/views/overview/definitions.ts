@@ -9,7 +9,7 @@ export const HINTS = {
   occupancy:
     "The profiler's estimate of active warps against the most that an SM can hold, weighted by kernel time.",
   tensorCores:
-    "The share of matrix product, convolution and attention time in kernels whose names show that they use Tensor Cores.",
+    "The share of the steps' matrix product, convolution and attention time in kernels whose names show that they use Tensor Cores.",
 };
 
 /** A part of a step's time. `category` gives its colour. */
