@@ -32,14 +32,18 @@ def close(ours, theirs):
 class Recording:
     def __init__(self, facts_path):
         self.facts = json.loads(facts_path.read_text())
-        self.path = SHARED / "profiles/recorded" / facts_path.parent.name / f"{facts_path.stem}.pt.trace.json.gz"
+        self.path = (
+            SHARED / "profiles/recorded" / facts_path.parent.name / f"{facts_path.stem}.pt.trace.json.gz"
+        )
         self.by_category = defaultdict(list)
         for event in json.loads(gzip.decompress(self.path.read_bytes()))["traceEvents"]:
             self.by_category[event.get("cat")].append(event)
         self.host = [event for category in HOST_CATEGORIES for event in self.by_category[category]]
         self.by_name = defaultdict(list)
         for event in self.host:
-            self.by_name["ProfilerStep*" if event["name"].startswith("ProfilerStep#") else event["name"]].append(event)
+            self.by_name[
+                "ProfilerStep*" if event["name"].startswith("ProfilerStep#") else event["name"]
+            ].append(event)
         with_operators = {event["tid"] for event in self.by_category["cpu_op"]}
         self.strays = [event for event in self.host if event["tid"] not in with_operators]
         self.strays += self.by_category["overhead"]
@@ -100,7 +104,9 @@ def test_operators_by_name(recording):
         assert row.calls == theirs["count"], name
         assert close(row.host_total_us, theirs["cpu_us"]), name
         if not close(row.host_self_us, theirs["self_cpu_us"]):
-            assert abs(row.host_self_us - theirs["self_cpu_us"]) <= recording.self_time_in_doubt(name) + 1, name
+            assert abs(row.host_self_us - theirs["self_cpu_us"]) <= recording.self_time_in_doubt(name) + 1, (
+                name
+            )
         for own, their in [(row.device_self_us, "self_device_us"), (row.device_total_us, "device_us")]:
             if not close(own, theirs[their]):
                 assert 0 < theirs[their] - own <= recording.device_time_counted_again(name) + 1, name

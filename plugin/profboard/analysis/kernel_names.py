@@ -39,6 +39,7 @@ FAMILIES = list(_FAMILY_PATTERNS)
 MATRIX_FAMILIES = ("gemm", "convolution", "attention")
 
 _RULES = [(family, re.compile(pattern)) for family, pattern in _FAMILY_PATTERNS.items()]
+_RETURN_TYPE = re.compile(r"^(void |std::enable_if<.*?>::type )")
 _WRAPPER = re.compile(r"(^|::)(kernel2?|device_kernel|kentry)$")
 _PLAIN_TRITON = re.compile(r"triton_(poi|red|per|for)")
 _WITHOUT_TENSOR_CORES = re.compile(
@@ -48,13 +49,13 @@ _WITHOUT_TENSOR_CORES = re.compile(
 )
 _WITH_TENSOR_CORES = re.compile(
     r"[hsidc](884|1688|8816|16816|16832)|[whig]mma|tensor\d+x\d+x\d+|warpgroupsize|nvjet|^bmm_.*_t\d+x"
-    r"|flash_[fb]wd|flash::|fmha|sdpa|_mi\d+x\d+x\d+|mfma|xdl|^igemm_.*gtcx"
+    r"|flash_[fb]wd|flash::|fmha|sdpa|_mi\d+x\d+x\d+|mfma|xdl|^igemm_.*gtcx|xmma_\w*(f16|tf32|e4m3|i8)"
 )
 
 
 def function_name(name: str) -> str:
     """The name without its signature, unless the function is only a generic wrapper."""
-    whole = name.removeprefix("void ").replace("(anonymous namespace)::", "")
+    whole = _RETURN_TYPE.sub("", name).replace("(anonymous namespace)::", "")
     function = re.split(r"[<(]", whole, maxsplit=1)[0]
     return whole if _WRAPPER.search(function.lower()) or not function else function
 

@@ -1,7 +1,7 @@
 """From a batch of raw columns to a sorted, nested and linked profile."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from profboard.model.records import Records
 from profboard.parsers import limits, linking
 from profboard.parsers.batch import TABLES, VOCABULARY_OF, Batch, Table, is_blank, select
 from profboard.parsers.clock import drop_impossible_times, start_at_zero
+from profboard.parsers.plausibility import doubts
 
 T = TypeVar("T")
 
@@ -60,7 +61,7 @@ def assemble(
     marks["launch"] = linking.calls(host, marks["correlation"])
     marks["awaited"] = linking.calls(host, marks["awaited"])
     memory["owner"] = innermost(host_events, memory["track"], memory["time"])
-    return Profile(
+    profile = Profile(
         host=host_events,
         frames=_build(Events, tables["frames"]),
         device=_build(DeviceEvents, device),
@@ -76,6 +77,7 @@ def assemble(
         extras=extras,
         **lists,
     )
+    return replace(profile, warnings=profile.warnings + doubts(profile), memo={})
 
 
 def _track(key: tuple[bool, Any, Any], labels: Mapping[tuple[str, str | None], str]) -> Track:

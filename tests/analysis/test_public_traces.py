@@ -1,0 +1,38 @@
+"""Plain counts and sums of other people's traces, read in place."""
+
+import json
+
+import pytest
+
+import profboard
+from tests.support.samples import SHARED, needs_shared, public
+
+pytestmark = needs_shared
+
+EXPECTED = json.loads((SHARED / "expected/public.json").read_text()) if SHARED.is_dir() else {}
+
+
+@pytest.mark.parametrize("path", EXPECTED)
+def test_steps_and_kernels(path):
+    wanted, loaded = EXPECTED[path], profboard.load(public(path))
+    overview, kernels, operators = loaded.overview(), loaded.kernels(), loaded.operators()
+    steps = {step.name: step.host_us for step in overview.steps} if overview.has_steps else {}
+    assert steps == pytest.approx(wanted["step_host_us"], abs=0.001)
+    device_us = sum(row.total_us for row in [*kernels.rows, *kernels.copies])
+    assert sum(row.device_self_us or 0 for row in operators.rows) == pytest.approx(device_us)
+    # The expected sums go by the category "kernel", which this accelerator's work does not have.
+    if path.startswith("mtia"):
+        assert {row.name for row in kernels.rows} == {"pe_exe", "remote", "merge"}
+        return
+    assert sum(row.calls for row in kernels.rows) == wanted["kernel_calls"]
+    assert sum(row.total_us for row in kernels.rows) == pytest.approx(wanted["kernel_us"], abs=0.01)
+    assert sum(row.total_us for row in kernels.copies) == pytest.approx(wanted["copy_and_set_us"], abs=0.01)
+    assert not [warning for warning in kernels.warnings if "none was recorded" not in warning]
+
+
+@pytest.mark.parametrize(("run", "mean_ms"), [("no", 178), ("four", 141)])
+def test_a_step_lasts_until_its_device_work_is_done(run, mean_ms):
+    assert (
+        round(profboard.load(public(f"v100_2021_{run}_loader_workers")).overview().mean_step_us / 1000)
+        == mean_ms
+    )

@@ -1,0 +1,114 @@
+import gzip
+import json
+import os
+
+import pytest
+import zstandard
+
+from profboard.logdir.discovery import Discovery
+from tests.support.traces import Trace
+
+TEXT = Trace().step(1, 0, 1000).text()
+
+
+def fill(root, files):
+    for name, content in (files if isinstance(files, dict) else dict.fromkeys(files, TEXT)).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+
+
+def layout(path):
+    catalog = Discovery({"": str(path)}).scan()
+    return {
+        run.name: {each.name: [span.name for span in each.spans] for each in run.workers}
+        for run in catalog.runs
+    }
+
+
+@pytest.mark.parametrize(
+    ("files", "wanted"),
+    [
+        (["a/h.x_1.20.pt.trace.json", "a/h.x_1.3.pt.trace.json.gz"], {"a": {"h.x_1": ["3", "20"]}}),
+        (["trace.json"], {".": {"trace": ["default"]}}),
+        (
+            [
+                "t/iteration_10/rank0_trace.json",
+                "t/iteration_5/rank0_trace.json",
+                "t/iteration_5/rank1_trace.json.gz",
+            ],
+            {"t": {"rank0": ["iteration_5", "iteration_10"], "rank1": ["iteration_5"]}},
+        ),
+        (["dp0_pp0_tp0_dcp0_ep0_rank0.17.pt.trace.json.gz"], {".": {"dp0_pp0_tp0_dcp0_ep0_rank0": ["17"]}}),
+        (
+            [
+                "my-17.5-TP-0-DP-1-DECODE.trace.json.gz",
+                "my-17.5-TP-0-DP-1-EXTEND.trace.json.gz",
+                "9-TP-1.trace.json",
+            ],
+            {".": {"TP-0-DP-1": ["my-17.5-DECODE", "my-17.5-EXTEND"], "TP-1": ["9"]}},
+        ),
+        # accelerate
+        (["profile_0.json", "profile_1.json"], {".": {"profile_0": ["default"], "profile_1": ["default"]}}),
+        # Megatron and NeMo
+        (["torch_profile/rank-0.json.gz"], {"torch_profile": {"rank-0": ["default"]}}),
+        (["rank-0.Apr_03_18_51_38.1102.pt.trace.json.gz"], {".": {"rank-0": ["Apr_03_18_51_38"]}}),
+        (
+            ["fit-x-[Strategy]Y.validation_step.17.pt.trace.json"],
+            {".": {"fit-x-[Strategy]Y.validation_step": ["17"]}},
+        ),
+        (["Mon Été/Nœud 1.5.PT.TRACE.JSON.GZ"], {"Mon Été": {"Nœud 1": ["5"]}}),
+        (["w.json", "w.json.gz"], {".": {"w": ["default", "w.json.gz"]}}),
+    ],
+)
+def test_layouts(tmp_path, files, wanted):
+    fill(tmp_path, files)
+    assert layout(tmp_path) == wanted
+
+
+def test_workers_are_in_natural_order(tmp_path):
+    fill(tmp_path, ["rank10.json", "rank2.json", "rank0.json"])
+    assert list(layout(tmp_path)["."]) == ["rank0", "rank2", "rank10"]
+
+
+def test_compression_is_told_by_content(tmp_path):
+    fill(tmp_path, {"a.json": gzip.compress(TEXT), "b.json.gz": TEXT, "c.json.zst": zstandard.compress(TEXT)})
+    assert list(layout(tmp_path)["."]) == ["a", "b", "c"]
+
+
+def test_a_long_header_does_not_hide_a_trace(tmp_path):
+    fill(tmp_path, {"a.json": Trace(distributedInfo={"pg_config": [{"ranks": list(range(20_000))}]}).text()})
+    assert list(layout(tmp_path)["."]) == ["a"]
+
+
+def test_look_alikes_are_skipped_with_a_reason(tmp_path):
+    execution_trace = gzip.compress(json.dumps({"schema": "1.1.1-chakra", "nodes": [{"id": 1}]}).encode())
+    others = {"host/rank-0.json.gz": execution_trace, "config.json": b'{"lr": 1}', "empty.json": b""}
+    fill(tmp_path, {"torch_profiler/rank-0.json.gz": TEXT, "model.safetensors": b"x", **others})
+    assert list(layout(tmp_path)) == ["torch_profiler"]
+    reasons = {each.path: each.reason for each in Discovery({"": str(tmp_path)}).scan().skipped}
+    assert reasons.keys() == others.keys()
+    assert "empty" in reasons["empty.json"] and "not a profile" in reasons["config.json"]
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    fill(tmp_path, ["elsewhere/w.json"])
+    logs = tmp_path / "logs"
+    logs.mkdir()
+    (logs / "linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere" / "back").symlink_to(logs)
+    (logs / "itself").symlink_to(logs / "itself")
+    (logs / "dangling.json").symlink_to(tmp_path / "gone")
+    os.mkfifo(logs / "pipe.json")
+    assert layout(logs) == {"linked": {"w": ["default"]}}
+
+
+def test_a_logdir_may_be_one_file_of_any_name(tmp_path):
+    fill(tmp_path, ["out.bin", "other.json"])
+    assert layout(tmp_path / "out.bin") == {".": {"out.bin": ["default"]}}
+
+
+def test_several_logdirs_and_a_missing_one(tmp_path):
+    fill(tmp_path, ["one/w.json", "two/sub/w.json"])
+    catalog = Discovery({name: str(tmp_path / name) for name in ("one", "two", "none")}).scan()
+    assert [run.name for run in catalog.runs] == ["one", "two/sub"]
+    assert "none" in catalog.warnings[0]
