@@ -76,11 +76,12 @@ def subtree_sums(events: Events, values: Ints) -> Ints:
     return sums
 
 
-def uncrossed_ends(events: Events) -> Ints:
+def uncrossed_ends(events: Events, rows: Ints | slice = slice(None)) -> Ints:
     """Each event's end, or the start of a later event that overlaps it without nesting in it."""
-    follower = np.minimum(events.after, len(events) - 1)
-    followed = (events.after < len(events)) & (events.track[follower] == events.track)
-    return np.where(followed, np.minimum(events.end, events.start[follower]), events.end)
+    after, end = events.after[rows], events.end[rows]
+    follower = np.minimum(after, len(events) - 1)
+    followed = (after < len(events)) & (events.track[follower] == events.track[rows])
+    return np.where(followed, np.minimum(end, events.start[follower]), end)
 
 
 def self_times(events: Events) -> Ints:

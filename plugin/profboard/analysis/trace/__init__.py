@@ -1,0 +1,1 @@
+"""The timeline: its index, its tracks, and what a window of it shows."""

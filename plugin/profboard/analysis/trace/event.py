@@ -1,0 +1,195 @@
+"""All that is known about one event, and the events that it is linked to."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.compile.nodes import node_of
+from profboard.analysis.frames import parse_frame
+from profboard.analysis.result import Result
+from profboard.analysis.trace.export.columns import arguments_of
+from profboard.analysis.trace.labels import category_of, kind_name
+from profboard.analysis.trace.places import EventPlace, neighbours, place_of
+from profboard.model.arrays import NONE, Ints
+from profboard.model.details import GraphNode
+from profboard.model.events import Events, Kind
+from profboard.model.nesting import innermost, uncrossed_ends
+from profboard.model.profile import Profile
+
+Relation = Literal["launch", "forward", "wait"]
+
+_MOST_LINKS = 100
+
+
+class Argument(msgspec.Struct):
+    name: str
+    value: str
+    """Text as it is, and anything else as JSON: the page's numbers could not hold a 64-bit address."""
+
+
+class Input(msgspec.Struct):
+    shape: str | None
+    type: str | None
+    strides: str | None
+    value: str | None
+
+
+class StackFrame(msgspec.Struct):
+    name: str
+    is_user: bool
+
+
+class Link(msgspec.Struct):
+    """An arrow: from a launch to its device work, a forward operator to its backward, a call to its wait."""
+
+    relation: Relation
+    incoming: bool
+    source: EventPlace
+    target: EventPlace
+
+
+class EventDetail(Result):
+    event: EventPlace
+    kind: str
+    category: str | None
+    self_ns: int
+    arguments: list[Argument]
+    inputs: list[Input]
+    stack: list[StackFrame]
+    """Outermost first. Device work has that of its launch."""
+    forward_stack: list[StackFrame]
+    """For backward work, that of its forward operator."""
+    node: GraphNode | None
+    links: list[Link]
+    link_count: int
+    """More than `links` holds, if there are very many."""
+    parent: EventPlace | None
+    operator: EventPlace | None
+    """For device work, the operator that launched it. `inputs` are that operator's."""
+    previous: EventPlace | None
+    next: EventPlace | None
+
+
+def event_detail(profile: Profile, event_id: int) -> EventDetail:
+    table, row = profile.event(event_id)
+    place = place_of(profile, event_id)
+    on_host, operator = _host_side(profile, table, row)
+    backward = next(
+        (each for each in _lineage(profile.host, on_host) if profile.host.forward[each] >= 0), NONE
+    )
+    forward = int(profile.host.forward[backward]) if backward >= 0 else NONE
+    links, link_count = _links(profile, table, row, backward)
+    parent = int(table.parent[row])
+    return EventDetail(
+        place,
+        kind_name(table.kind[row]),
+        category_of(table.kind[row], place.name),
+        _self_time(table, row),
+        _arguments(profile, table, row),
+        _inputs(profile, row if table is profile.host else operator),
+        _stack(profile, profile.host, on_host) if on_host >= 0 else _stack(profile, table, row),
+        _stack(profile, profile.host, forward) if forward >= 0 else [],
+        node_of(profile, table, row),
+        links,
+        link_count,
+        place_of(profile, event_id - row + parent) if parent >= 0 else None,
+        place_of(profile, operator) if operator >= 0 else None,
+        *neighbours(profile, place),
+    )
+
+
+def _host_side(profile: Profile, table: Events, row: int) -> tuple[int, int]:
+    """The host event that this one is or stems from, and for device work its operator."""
+    if table is profile.device:
+        launch, operator = int(profile.device.launch[row]), int(profile.device.operator[row])
+        return launch if launch >= 0 else operator, operator
+    if table is profile.marks:
+        return int(profile.marks.launch[row]), NONE
+    return row if table is profile.host else NONE, NONE
+
+
+def _lineage(table: Events, row: int) -> Iterator[int]:
+    while row >= 0:
+        yield row
+        row = int(table.parent[row])
+
+
+def _self_time(table: Events, row: int) -> int:
+    family = np.r_[row, np.flatnonzero(table.parent[row : table.after[row]] == row) + row]
+    durations = uncrossed_ends(table, family) - table.start[family]
+    return int(durations[0] - durations[1:].sum())
+
+
+def _text(value: Any) -> str:
+    return (
+        value
+        if isinstance(value, str)
+        else msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+    )
+
+
+def _arguments(profile: Profile, table: Events, row: int) -> list[Argument]:
+    record = int(table.record[row])
+    if record >= 0 and profile.records.piece_count:
+        values = profile.records.arguments(record)
+    else:
+        values = arguments_of(profile, table, row)
+    return [Argument(name, _text(value)) for name, value in values.items()]
+
+
+def _inputs(profile: Profile, row: int) -> list[Input]:
+    if row < 0 or profile.host.inputs[row] < 0:
+        return []
+    inputs = profile.inputs[profile.host.inputs[row]]
+    columns = [inputs.decoded(field) for field in ("shapes", "types", "strides", "values")]
+    return [
+        Input(*(_text(each[at]) if at < len(each) and each[at] not in ("", []) else None for each in columns))
+        for at in range(max(map(len, columns)))
+    ]
+
+
+def _stack(profile: Profile, table: Events, row: int) -> list[StackFrame]:
+    """As `stacks.host_paths`, but for one event, so that a click never waits for all of them."""
+    frames, one = profile.frames, slice(row, row + 1)
+    frame = (
+        row if table is frames else innermost(frames, table.track[one], table.start[one], table.end[one])[0]
+    )
+    names = [profile.names[frames.name[each]] for each in _lineage(frames, int(frame))][::-1]
+    if not names and table is profile.host:
+        recorded = (profile.host.stack[each] for each in _lineage(table, row))
+        names = next((list(profile.stacks[stack]) for stack in recorded if stack >= 0), [])
+    return [StackFrame(name, parse_frame(name).is_user) for name in names]
+
+
+def _links(profile: Profile, table: Events, row: int, backward: int) -> tuple[list[Link], int]:
+    host, device, marks = profile.host, profile.device, profile.marks
+    first_device, first_mark = profile.first_id(device), profile.first_id(marks)
+    found: list[tuple[Relation, bool, Ints, Ints]] = []
+    one = np.array([row])
+    if table is device:
+        found.append(("launch", True, device.launch[one], one + first_device))
+    elif table is marks:
+        found += [("wait", True, calls[one], one + first_mark) for calls in (marks.launch, marks.awaited)]
+    elif table is host:
+        if backward >= 0:
+            found.append(("forward", True, host.forward[[backward]], np.array([backward])))
+        # An operator stands for all that runs inside it. A step or a range would drown in arrows.
+        after = int(host.after[row]) if host.kind[row] not in (Kind.STEP, Kind.RANGE) else row + 1
+
+        def add(relation: Relation, sources: Ints, first_id: int) -> None:
+            targets = np.flatnonzero((sources >= row) & (sources < after))
+            found.append((relation, False, sources[targets], targets + first_id))
+
+        add("launch", device.launch, first_device)
+        add("forward", host.forward, 0)
+        add("wait", marks.launch, first_mark)
+        add("wait", marks.awaited, first_mark)
+    links = [
+        Link(relation, incoming, place_of(profile, source), place_of(profile, target))
+        for relation, incoming, sources, targets in found
+        for source, target in zip(sources[:_MOST_LINKS].tolist(), targets[:_MOST_LINKS].tolist(), strict=True)
+        if source >= 0
+    ]
+    return links, sum(int((sources >= 0).sum()) for _, _, sources, _ in found)

@@ -1,0 +1,1 @@
+"""The trace, or a part of it, as Chrome-trace JSON."""

@@ -1,0 +1,55 @@
+"""Which events an export holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from profboard.analysis.steps import step_filter
+from profboard.analysis.trace.outline import step_window
+from profboard.analysis.trace.ranges import overlapping
+from profboard.analysis.trace.window import check_window
+from profboard.model.arrays import Ints
+from profboard.model.events import Kind
+from profboard.model.profile import Profile
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A half-open range of time, and the rows of each table. No event is cut."""
+
+    start: int
+    end: int
+    host: Ints
+    frames: Ints
+    device: Ints
+    marks: Ints
+    memory: Ints
+
+    @property
+    def tables(self) -> tuple[Ints, ...]:
+        """In the order of `Profile.tables`."""
+        return self.host, self.frames, self.device, self.marks
+
+
+def of_range(profile: Profile, start: int, end: int) -> Extent:
+    check_window(start, end)
+    host, frames, device, marks = (overlapping(table, start, end) for table in profile.tables)
+    return Extent(start, end, host, frames, device, marks, _memory(profile, start, end))
+
+
+def of_step(profile: Profile, step: str) -> Extent:
+    """The step's host events, the work that they launch, and what else the devices do meanwhile."""
+    start, end = step_window(profile, step)
+    in_step, launched = step_filter(profile, step)
+    host = np.flatnonzero(in_step)
+    host_end = int(profile.host.end[host].max(initial=start + 1))
+    device = np.union1d(np.flatnonzero(launched), overlapping(profile.device, start, end))
+    marks = overlapping(profile.marks, start, end)
+    on_device = np.isin(profile.marks.kind[marks], [Kind.ANNOTATION, Kind.SYNC])
+    marks = marks[on_device | (profile.marks.start[marks] < host_end)]
+    frames = overlapping(profile.frames, start, host_end)
+    return Extent(start, end, host, frames, device, marks, _memory(profile, start, host_end))
+
+
+def _memory(profile: Profile, start: int, end: int) -> Ints:
+    return np.arange(*np.searchsorted(profile.memory.time, [start, end]).tolist())

@@ -1,0 +1,83 @@
+"""A lane, which is one row of the timeline, and what it shows at a given resolution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from profboard.model.arrays import Ints
+
+# A lane with no more events than one in this many pixels has all of them listed, however small.
+_SPARSE_PIXELS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The columns that lanes point into."""
+
+    start: Ints
+    end: Ints
+    name: Ints
+    kind: Ints
+    names: Sequence[str]
+    first_id: int | None
+    """None for steps and phases, which are stretches of time and not events."""
+
+
+@dataclass(frozen=True)
+class Lane:
+    source: Source
+    track_rows: slice
+    """The run of rows, sorted by start, that the lane's events are among."""
+    rows: Ints
+    elapsed: Ints
+
+    def positions(self, times: Ints) -> Ints:
+        """How many of the lane's events start before each time."""
+        rows = np.searchsorted(self.source.start[self.track_rows], times) + self.track_rows.start
+        # With another type NumPy would convert the whole lane.
+        return np.searchsorted(self.rows, rows.astype(self.rows.dtype))
+
+    def overlapping(self, start: int, end: int) -> Ints:
+        """The rows in a half-open window."""
+        first, last = self.positions(np.array([start, end])).tolist()
+        reaches_in = first > 0 and self.source.end[self.rows[first - 1]] > start
+        return self.rows[first - int(reaches_in) : last]
+
+
+@dataclass(frozen=True)
+class Picture:
+    exact: Ints
+    """The rows that are shown one by one."""
+    merged: int
+    """How many others there are."""
+    pixel: Ints
+    """The pixels that those others touch."""
+    covered: Ints
+    """For how many nanoseconds they cover each."""
+    typical: Ints
+    """The row at the middle of that time. An event that has most of the time is always the one."""
+
+
+def picture(lane: Lane, edges: Ints, pixel_ns: int) -> Picture:
+    """`edges` are those of the pixels, none of which is wider than `pixel_ns`."""
+    rows = lane.overlapping(int(edges[0]), int(edges[-1]))
+    if pixel_ns <= 1 or len(rows) * _SPARSE_PIXELS < len(edges):
+        return Picture(rows, 0, rows[:0], rows[:0], rows[:0])
+
+    # Nothing in a lane overlaps, so an event as wide as a pixel is the last to start before some edge.
+    position = lane.positions(edges)
+    last = lane.rows[np.maximum(position - 1, 0)]
+    last_start, last_end = lane.source.start[last], lane.source.end[last]
+    is_wide = (position > 0) & (last_end - last_start >= pixel_ns)
+    spill = np.where((position > 0) & ~is_wide, np.maximum(last_end - edges, 0), 0)
+    exact = np.unique(last[is_wide & (last_end > edges[0])])
+
+    first, after = position[:-1] - (spill[:-1] > 0), position[1:] - is_wide[1:]
+    pixel = np.flatnonzero(after > first)
+    first, after = first[pixel], after[pixel]
+    before = lane.elapsed[position[pixel]] - spill[pixel]
+    through = lane.elapsed[after] - spill[pixel + 1]
+    middle = np.searchsorted(lane.elapsed, (before + through) // 2, "right") - 1
+    typical = lane.rows[np.clip(middle, first, after - 1)]
+    return Picture(exact, len(rows) - len(exact), pixel, through - before, typical)

@@ -1,0 +1,170 @@
+"""One time window, at so many pixels, for some tracks. A reply's size depends on the screen alone."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.result import Result
+from profboard.analysis.trace.counters import Series
+from profboard.analysis.trace.labels import category_of
+from profboard.analysis.trace.lanes import Lane, Source, picture
+from profboard.analysis.trace.tracks import TimelineTrack, timeline_tracks
+from profboard.errors import UsageError
+from profboard.model.arrays import Ints
+from profboard.model.events import Kind
+from profboard.model.profile import Profile
+
+_TRACK = re.compile(r"([^:]+)(?::([0-9]{1,9})-([0-9]{1,9}))?")
+_LONGEST_NAME = 300
+_DENSITIES = np.frombuffer(b"0123456789", np.uint8)
+
+
+class Label(msgspec.Struct):
+    name: str
+    """Cut short if it is very long."""
+    category: str | None
+    name_id: int | None
+    """As in a search's `name_ids`."""
+
+
+class LaneWindow(msgspec.Struct):
+    """The lists have one entry per listed event, which includes all that are at least a pixel wide."""
+
+    track: str
+    lane: int
+    gap_ns: list[int]
+    """From the end of the event before, or from the start of the window."""
+    duration_ns: list[int]
+    label: list[int]
+    id_step: list[int] | None
+    """Their running sum is the event's id. None for steps and phases."""
+    merged: int
+    """How many smaller events are merged into blocks."""
+    density: str
+    """For each pixel, the tenths of it that those cover, up to 9, or "." if none touches it."""
+    block_label: list[int]
+    """For each pixel that they touch."""
+
+
+class CounterWindow(msgspec.Struct):
+    track: str
+    pixel: list[int]
+    """Where the value changes."""
+    value: list[float | None]
+
+
+class Window(Result):
+    pixels: int
+    """As many as were asked for, but at most one per nanosecond."""
+    labels: list[Label]
+    lanes: list[LaneWindow]
+    """Those that have something in the window."""
+    counters: list[CounterWindow]
+
+
+def window(profile: Profile, start: int, end: int, pixels: int, tracks: str | None = None) -> Window:
+    """`tracks` is a list such as "steps,thread.0:2-5", which names lanes 2 to 5. Default: the main ones."""
+    check_window(start, end)
+    edges = pixel_edges(start, end, pixels)
+    labels = _Labels()
+    lanes, counters = [], []
+    for track, numbers in _chosen(profile, tracks):
+        key = track.entry.key
+        if track.series and start <= profile.end_ns and end > 0:
+            counters.append(_counter(key, track.series, edges, profile.end_ns))
+        for number in numbers:
+            if found := _lane(key, number, track.lanes[number], edges, labels):
+                lanes.append(found)
+    return Window(len(edges) - 1, labels.entries, lanes, counters)
+
+
+def check_window(start: int, end: int) -> None:
+    if end <= start:
+        raise UsageError(f'"to" ({end}) must be later than "from" ({start}).')
+
+
+def pixel_edges(start: int, end: int, pixels: int) -> Ints:
+    pixels = min(pixels, end - start)
+    whole, rest = divmod(end - start, pixels)
+    numbers = np.arange(pixels + 1)
+    return start + numbers * whole + numbers * rest // pixels
+
+
+def find_track(profile: Profile, key: str) -> TimelineTrack:
+    tracks = timeline_tracks(profile)
+    if key not in tracks:
+        raise UsageError(f'There is no track "{key}". The keys are those that the view lists.')
+    return tracks[key]
+
+
+def _chosen(profile: Profile, tracks: str | None) -> Iterator[tuple[TimelineTrack, range]]:
+    if tracks is None:
+        for track in timeline_tracks(profile).values():
+            if track.entry.main and track.entry.kind != "python":
+                yield track, range(len(track.lanes))
+        return
+    for item in dict.fromkeys(tracks.split(",")):
+        parts = _TRACK.fullmatch(item)
+        if not parts or (parts[2] and int(parts[2]) > int(parts[3])):
+            raise UsageError(f'"{item}" is not a track. Write KEY, or KEY:FIRST-LAST for some of its lanes.')
+        track = find_track(profile, parts[1])
+        numbers = range(len(track.lanes))
+        yield track, numbers[int(parts[2]) : int(parts[3]) + 1] if parts[2] else numbers
+
+
+class _Labels:
+    """The names and categories of one reply, each given once."""
+
+    def __init__(self) -> None:
+        self.entries: list[Label] = []
+        self._positions: dict[tuple[Source, int], int] = {}
+
+    def of(self, source: Source, rows: Ints) -> list[int]:
+        codes = source.name[rows].astype(np.int64) * len(Kind) + source.kind[rows]
+        distinct, which = np.unique(codes, return_inverse=True)
+        positions: list[int] = np.array([self._position(source, code) for code in distinct.tolist()], int)[
+            which
+        ].tolist()
+        return positions
+
+    def _position(self, source: Source, code: int) -> int:
+        if (source, code) not in self._positions:
+            name_id, kind = divmod(code, len(Kind))
+            name, is_event = source.names[name_id], source.first_id is not None
+            category = category_of(kind, name) or (None if is_event else name)
+            self._positions[source, code] = len(self.entries)
+            self.entries.append(Label(name[:_LONGEST_NAME], category, name_id if is_event else None))
+        return self._positions[source, code]
+
+
+def _lane(key: str, number: int, lane: Lane, edges: Ints, labels: _Labels) -> LaneWindow | None:
+    widths = np.diff(edges)
+    shown, source = picture(lane, edges, int(widths.max())), lane.source
+    if not len(shown.exact) and not shown.merged:
+        return None
+    start, end = source.start[shown.exact], source.end[shown.exact]
+    density = np.full(len(widths), ord("."), np.uint8)
+    density[shown.pixel] = _DENSITIES[np.minimum(shown.covered * 10 // widths[shown.pixel], 9)]
+    named = labels.of(source, np.concatenate([shown.exact, shown.typical]))
+    return LaneWindow(
+        key,
+        number,
+        (start - np.concatenate([edges[:1], end])[:-1]).tolist(),
+        (end - start).tolist(),
+        named[: len(start)],
+        None if source.first_id is None else np.diff(shown.exact, prepend=-source.first_id).tolist(),
+        shown.merged,
+        density.tobytes().rstrip(b".").decode(),
+        named[len(start) :],
+    )
+
+
+def _counter(key: str, series: Series, edges: Ints, end_ns: int) -> CounterWindow:
+    values = series.per_pixel(edges)
+    values[(edges[1:] <= 0) | (edges[:-1] > end_ns)] = np.nan
+    unknown = np.isnan(values)
+    changes = np.flatnonzero(np.r_[True, (values[1:] != values[:-1]) & ~(unknown[1:] & unknown[:-1])])
+    known = [None if value != value else value for value in values[changes].tolist()]
+    return CounterWindow(key, changes.tolist(), known)

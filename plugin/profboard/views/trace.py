@@ -1,0 +1,117 @@
+"""The timeline's tracks; with -o, the trace or a part of it as Chrome-trace JSON."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from profboard.analysis.steps import WHOLE_TRACE
+from profboard.analysis.trace.event import EventDetail, event_detail
+from profboard.analysis.trace.export.extent import of_range, of_step
+from profboard.analysis.trace.export.writer import chrome_trace
+from profboard.analysis.trace.index import step_times, trace_index
+from profboard.analysis.trace.outline import Trace, outline
+from profboard.analysis.trace.places import Longest, longest
+from profboard.analysis.trace.ranges import RangeSummary, summarise_range
+from profboard.analysis.trace.search import Matches, search
+from profboard.analysis.trace.window import Window, window
+from profboard.errors import UsageError
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import Download, Options, StepOptions, View
+
+# Eighteen years, which leaves room for arithmetic in 64 bits.
+_TIMES = Meta(ge=-(2**59), le=2**59)
+From = Annotated[int, _TIMES, Meta(description="the start of the range, in ns from the first event")]
+To = Annotated[int, _TIMES, Meta(description="the end of the range")]
+EventId = Annotated[int, Meta(ge=-1, le=2**53, description="for the parts event and search: an event's id")]
+
+
+class Bounds(Options, frozen=True, kw_only=True):
+    start: From = field(name="from")
+    end: To = field(name="to")
+
+
+class WindowOptions(Bounds, frozen=True, kw_only=True):
+    pixels: Annotated[int, Meta(ge=1, le=16384, description="for the part window: its width")] = 1000
+    tracks: Annotated[str, Meta(description="for the part window: KEY or KEY:FIRST-LAST, …")] | None = None
+
+
+class LongestOptions(Bounds, frozen=True, kw_only=True):
+    track: Annotated[str, Meta(description="for the part longest: a track's key")]
+    lane: Annotated[int, Meta(ge=0, description="for the part longest: a lane of that track")]
+
+
+class RangeOptions(Bounds, frozen=True, kw_only=True):
+    python: Annotated[bool, Meta(description="for the part range: with Python frames")] = False
+
+
+class EventOptions(Options, frozen=True, kw_only=True):
+    event: EventId
+
+
+class SearchOptions(Options, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(description="for the part search: a part of a name")]
+    whole: Annotated[bool, Meta(description="for the part search: only this name, if there is one")] = False
+    start: From = field(name="from", default=0)
+    event: EventId = -1
+
+
+class ExportOptions(StepOptions, frozen=True, kw_only=True):
+    start: From | None = field(name="from", default=None)
+    end: To | None = field(name="to", default=None)
+
+
+def answer(selection: Selection, options: StepOptions) -> Trace:
+    return outline(selection.profile(), options.step)
+
+
+def answer_window(selection: Selection, options: WindowOptions) -> Window:
+    return window(selection.profile(), options.start, options.end, options.pixels, options.tracks)
+
+
+def answer_longest(selection: Selection, options: LongestOptions) -> Longest:
+    return longest(selection.profile(), options.track, options.lane, options.start, options.end)
+
+
+def answer_range(selection: Selection, options: RangeOptions) -> RangeSummary:
+    return summarise_range(selection.profile(), options.start, options.end, options.python)
+
+
+def answer_event(selection: Selection, options: EventOptions) -> EventDetail:
+    return event_detail(selection.profile(), options.event)
+
+
+def answer_search(selection: Selection, options: SearchOptions) -> Matches:
+    return search(selection.profile(), options.name, options.whole, options.start, options.event)
+
+
+def answer_export(selection: Selection, options: ExportOptions) -> Download:
+    profile, extent, part = selection.profile(), None, ""
+    step = None if options.step == WHOLE_TRACE else options.step
+    if options.start is not None or options.end is not None:
+        if step is not None:
+            raise UsageError('Give either a step, or "from" and "to".')
+        start, end = options.start or 0, profile.end_ns + 1 if options.end is None else options.end
+        extent, part = of_range(profile, start, end), f"_{start}-{end}ns"
+    elif step is not None:
+        extent, part = of_step(profile, step), f"_step{step}"
+    return Download(
+        f"{selection.worker.name}{part}.trace.json", "application/json", chrome_trace(profile, extent)
+    )
+
+
+VIEW = View(
+    answer,
+    parts={
+        "export": answer_export,
+        "range": answer_range,
+        "search": answer_search,
+        "event": answer_event,
+        "window": answer_window,
+        "longest": answer_longest,
+    },
+    tables={
+        "tracks": ("key", "name", "group", "lanes", "events"),
+        "rows": ("name", "kind", "calls", "total_us", "self_us"),
+    },
+    prepare=(trace_index, step_times),
+)
