@@ -6,17 +6,20 @@ import sys
 
 import msgspec
 
+MODULE_PREFIX = "nn.Module: "
 _LOCATION = re.compile(r"(.*)\((\d{1,9})\): (.*)", re.DOTALL)
 _INSTALLED = re.compile(
     r"(site|dist)-packages/|(^|/)[lL]ib/python[\d.]*/|(^|/)Lib/|torchinductor_|^<(?!ipython)|^\{"
 )
 # The recorder cuts the import path off a file's name, so an installed package shows only by its own name.
 _PACKAGES = frozenset(
-    "torch torchvision torchaudio torchdata torchrec torchao torchmetrics functorch triton numpy scipy "  # noqa: SIM905
-    "pandas PIL cv2 sklearn sympy networkx einops timm transformers diffusers tokenizers accelerate peft "
-    "trl safetensors huggingface_hub deepspeed megatron apex transformer_engine xformers flash_attn "
-    "flashinfer vllm sglang lightning lightning_fabric lightning_utilities pytorch_lightning paddle ray "
-    "tqdm wandb tensorboard hydra omegaconf click IPython ipykernel typing_extensions profboard".split()
+    """
+    torch torchvision torchaudio torchdata torchrec torchao torchmetrics functorch triton numpy scipy pandas
+    PIL cv2 sklearn sympy networkx einops timm transformers diffusers tokenizers accelerate peft trl
+    safetensors huggingface_hub deepspeed megatron apex transformer_engine xformers flash_attn flashinfer
+    vllm sglang lightning lightning_fabric lightning_utilities pytorch_lightning paddle ray tqdm wandb
+    tensorboard hydra omegaconf click IPython ipykernel typing_extensions profboard
+    """.split()  # noqa: SIM905
 )
 _NAMES_USERS_TAKE = frozenset({"code", "profile", "trace", "test", "types", "token", "parser", "main"})
 
@@ -43,3 +46,13 @@ def is_user_file(file: str) -> bool:
     package = file.partition("/")[0].removesuffix(".py")
     in_standard_library = package in sys.stdlib_module_names and package not in _NAMES_USERS_TAKE
     return not (in_standard_library or package in _PACKAGES or _INSTALLED.search(file))
+
+
+def is_module(name: str) -> bool:
+    return name.startswith(MODULE_PREFIX)
+
+
+def describe_frame(name: str) -> str:
+    """For a sentence: `step (train.py:12)`."""
+    frame = parse_frame(name)
+    return name if frame.file is None else f"{frame.function} ({frame.file}:{frame.line})"

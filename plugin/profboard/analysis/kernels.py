@@ -118,7 +118,7 @@ def _kernel_rows(profile: Profile, rows: Ints, group: Grouping) -> list[KernelRo
             shapes.setdefault((each.grid, each.block, each.registers, each.shared_memory), len(shapes))
             for each in profile.configs
         ]
-        keys += [_operator_names(profile, rows), lookup(np.array(shape_of, np.int32), device.config[rows])]
+        keys += [operator_names(profile, rows), lookup(np.array(shape_of, np.int32), device.config[rows])]
     groups, firsts = group_rows(*keys)
     size, duration = len(firsts), device.duration[rows]
     times, whole = times_by(groups, duration, size), us(duration.sum())
@@ -151,7 +151,7 @@ def _kernel_rows(profile: Profile, rows: Ints, group: Grouping) -> list[KernelRo
     return sorted(table, key=lambda row: -row.total_us)
 
 
-def _operator_names(profile: Profile, rows: Ints) -> Ints:
+def operator_names(profile: Profile, rows: Ints) -> Ints:
     host = profile.host
     owner = nearest(host.parent, ~host.of_kind(Kind.OPERATOR_PART))
     return lookup(host.name, lookup(owner, profile.device.operator[rows]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from profboard.analysis.frames import parse_frame
-from profboard.model.arrays import NONE, Ints, group_rows, lookup
+from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup
 from profboard.model.memo import memoized
 from profboard.model.nesting import depths, innermost, nearest
 from profboard.model.profile import Profile
@@ -20,6 +20,8 @@ class Paths:
     """Of each path's last frame."""
     source: Ints
     """The part of each path that ends in the user's own code, else in any Python file."""
+    is_user: Mask
+    """Whether each path's last frame is the user's own code."""
     of_frame: Ints
     """For each row of `Profile.frames`."""
     of_stack: Ints
@@ -68,9 +70,12 @@ def call_paths(profile: Profile) -> Paths:
         of_stack.append(path)
 
     parent, parsed = np.array(parents, np.int32), [parse_frame(name) for name in names]
-    own = nearest(parent, np.array([frame.is_user for frame in parsed], bool))
+    is_user = np.array([frame.is_user for frame in parsed], bool)
+    own = nearest(parent, is_user)
     python = nearest(parent, np.array([frame.file is not None for frame in parsed], bool))
-    return Paths(parent, names, np.where(own >= 0, own, python), of_frame, np.array(of_stack, np.int32))
+    return Paths(
+        parent, names, np.where(own >= 0, own, python), is_user, of_frame, np.array(of_stack, np.int32)
+    )
 
 
 def paths_at(profile: Profile, track: Ints, start: Ints, end: Ints | None = None) -> Ints:

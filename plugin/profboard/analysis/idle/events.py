@@ -1,0 +1,191 @@
+"""Figures for each host event and Python frame, and the ranking of those worth optimising."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.idle.charges import event_names
+from profboard.analysis.idle.gaps import driving_threads, find_gaps
+from profboard.analysis.idle.queue import depths_at, queue_depths
+from profboard.analysis.moments import host_threads, moments
+from profboard.analysis.result import Result, us
+from profboard.analysis.source.credit import work_paths
+from profboard.analysis.stacks import call_paths
+from profboard.analysis.steps import find_steps
+from profboard.model.arrays import Floats, Ints, max_by
+from profboard.model.events import Kind
+from profboard.model.intervals import Intervals
+from profboard.model.memo import memoized
+from profboard.model.profile import Profile
+
+LEAST_PEAK = 4
+SELF_TIME_WEIGHT = 0.6
+_BATCH = 1 << 20
+
+EventKey = Literal["start_ns", "duration_us", "self_us", "queue_depth", "idle_us", "idle_share"]
+
+
+class HostEvent(msgspec.Struct):
+    name: str
+    source: str | None
+    start_ns: int
+    duration_us: float
+    self_us: float
+    """Without the events and frames inside it."""
+    queue_depth: int
+    idle_us: float
+    """The idle time that it overlaps."""
+    idle_share: float
+    """Of its duration."""
+    event_id: int
+    score: float | None = None
+
+
+class HostEvents(Result):
+    total: int
+    events: list[HostEvent]
+
+
+@memoized
+def self_times(profile: Profile) -> Ints:
+    """By event id, for host events and frames."""
+    times = np.zeros(len(profile.host) + len(profile.frames) + 1, np.int64)
+    for thread in host_threads(profile):
+        for batch in moments(profile, thread, Intervals.between(0, profile.end_ns)):
+            np.add.at(times, batch.event_ids(profile), batch.end - batch.start)
+    return times[:-1]
+
+
+def drains(profile: Profile, device: int) -> Intervals:
+    """From the last time that the queue reaches its peak, if that is high enough, until it is empty."""
+    time, depth = queue_depths(profile)[device]
+    empty = np.flatnonzero(depth == 0)
+    run = np.cumsum(depth == 0) - (depth == 0)
+    peak = max_by(run, depth, len(empty))
+    peaks = np.flatnonzero(depth == peak[run])
+    last_peak, high = max_by(run[peaks], peaks, len(empty)), peak >= LEAST_PEAK
+    return Intervals(time[last_peak[high]], time[empty[high]])
+
+
+def worth_optimising(profile: Profile, device: int, step: str | None, top: int) -> list[HostEvent]:
+    windows = _windows(profile, step)
+    draining, threads = drains(profile, device) & windows, driving_threads(profile, device)
+    if not len(draining):
+        return []
+    ids = _overlapping(profile, draining, threads)
+    if not len(ids):
+        return []
+    shares = _figures(profile, device, windows, ids, "idle_share")
+    scores = _z_scores(shares) + SELF_TIME_WEIGHT * _z_scores(self_times(profile)[ids])
+    best = _smallest(-scores, top)
+    rows = _rows(profile, device, windows, ids[best])
+    for row, score in zip(rows, scores[best].tolist(), strict=True):
+        row.score = score
+    return rows
+
+
+def host_events(
+    profile: Profile,
+    device: int,
+    step: str | None,
+    sort: EventKey,
+    descending: bool,
+    search: str,
+    page: slice,
+) -> HostEvents:
+    """Of all threads. Each word of the search must be in the name."""
+    windows = _windows(profile, step)
+    ids = _overlapping(profile, windows, host_threads(profile))
+    if words := search.lower().split():
+        named = np.array([all(word in name.lower() for word in words) for name in profile.names], bool)
+        ids = ids[named[event_names(profile, ids)]]
+    values = _figures(profile, device, windows, ids, sort)
+    order = _smallest(-values if descending else values, page.stop)[page]
+    return HostEvents(len(ids), _rows(profile, device, windows, ids[order]))
+
+
+def _windows(profile: Profile, step: str | None) -> Intervals:
+    steps = find_steps(profile)
+    return steps.windows(steps.choose(step))
+
+
+def _overlapping(profile: Profile, time: Intervals, threads: list[int]) -> Ints:
+    """The ids, rising. Steps are left out: they hold everything."""
+    found = [np.zeros(0, np.int32)]
+    next_start = np.r_[time.start, np.iinfo(np.int64).max]
+    for table in (profile.host, profile.frames):
+        for thread in sorted(threads):
+            rows = table.rows_of(thread)
+            overlaps = next_start[np.searchsorted(time.end, table.start[rows], "right")] < table.end[rows]
+            at = np.flatnonzero(overlaps & (table.kind[rows] != Kind.STEP))
+            found.append((at + rows.start + profile.first_id(table)).astype(np.int32))
+    return np.concatenate(found)
+
+
+def _bounds(profile: Profile, ids: Ints) -> tuple[Ints, Ints]:
+    host, frames, on_host = profile.host, profile.frames, ids < len(profile.host)
+    host_rows, frame_rows = ids[on_host], ids[~on_host] - len(host)
+    start, end = np.empty((2, len(ids)), np.int64)
+    start[on_host], start[~on_host] = host.start[host_rows], frames.start[frame_rows]
+    end[on_host], end[~on_host] = host.end[host_rows], frames.end[frame_rows]
+    return start, end
+
+
+def _figures(profile: Profile, device: int, windows: Intervals, ids: Ints, key: EventKey) -> Floats:
+    """Times are nanoseconds."""
+    if key == "self_us":
+        return self_times(profile)[ids].astype(float)
+    idle, values = find_gaps(profile, device).idle & windows, np.empty(len(ids))
+    for first in range(0, len(ids), _BATCH):
+        at = slice(first, first + _BATCH)
+        start, end = _bounds(profile, ids[at])
+        if key == "start_ns":
+            values[at] = start
+        elif key == "duration_us":
+            values[at] = end - start
+        elif key == "queue_depth":
+            values[at] = depths_at(profile, device, start)
+        else:
+            values[at] = idle.overlap(start, end) / (np.maximum(end - start, 1) if key == "idle_share" else 1)
+    return values
+
+
+def _z_scores(values: Floats | Ints) -> Floats:
+    """With the sample's standard deviation, as in PyTorch. 0 where all values are equal."""
+    if values.min() == values.max():
+        return np.zeros(len(values))
+    scores: Floats = (values - values.mean()) / values.std(ddof=1)
+    return scores
+
+
+def _smallest(values: Floats, count: int | None) -> Ints:
+    """The positions of the smallest values, in order."""
+    if count is None or count >= len(values):
+        return np.argsort(values, kind="stable")
+    at = np.flatnonzero(values <= np.partition(values, count)[count])
+    return at[np.argsort(values[at], kind="stable")[:count]]
+
+
+def _rows(profile: Profile, device: int, windows: Intervals, ids: Ints) -> list[HostEvent]:
+    paths, hosts = call_paths(profile), len(profile.host)
+    start, end = _bounds(profile, ids)
+    idle = (find_gaps(profile, device).idle & windows).overlap(start, end)
+    depth = depths_at(profile, device, start)
+    columns = (ids, event_names(profile, ids), start, end - start, self_times(profile)[ids], depth, idle)
+    return [
+        HostEvent(
+            profile.names[name],
+            paths.source_name(work_paths(profile)[event] if event < hosts else paths.of_frame[event - hosts]),
+            began,
+            us(duration),
+            us(own),
+            queued,
+            us(overlap),
+            overlap / max(duration, 1),
+            event,
+        )
+        for event, name, began, duration, own, queued, overlap in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
+    ]

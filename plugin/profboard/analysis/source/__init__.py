@@ -1,0 +1,1 @@
+"""Which Python code is responsible."""

@@ -1,0 +1,91 @@
+"""The tree of `nn.Module` calls."""
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.frames import MODULE_PREFIX, is_module
+from profboard.analysis.result import us
+from profboard.analysis.source.tree import Branches, longest_calls
+from profboard.analysis.source.weights import DEVICE, HOST, path_weights
+from profboard.analysis.stacks import call_paths, forward_operators, host_paths
+from profboard.analysis.steps import step_filter
+from profboard.model.arrays import NONE, Ints, count_by, lookup, min_by, sum_by
+from profboard.model.events import Kind
+from profboard.model.nesting import nearest
+from profboard.model.profile import Profile
+
+
+class ModuleRow(msgspec.Struct):
+    """Self time is without child modules. Self and total times include backward work."""
+
+    name: str
+    parent: int | None
+    """A position in the list."""
+    depth: int
+    calls: int
+    operators: int
+    """Forward calls of operators made by the module itself."""
+    host_self_us: float
+    host_total_us: float
+    host_backward_us: float
+    """Part of the total."""
+    device_self_us: float | None
+    device_total_us: float | None
+    device_backward_us: float | None
+    event_id: int | None
+
+
+def module_rows(profile: Profile, step: str | None) -> list[ModuleRow]:
+    """Each followed by its children, in the order of their first calls."""
+    paths, weights, branches = call_paths(profile), path_weights(profile, step), Branches()
+    kept = [is_module(name) for name in paths.names]
+    if not any(kept):
+        return []
+    nodes = branches.grafted(paths, kept)
+    own = branches.sums(nodes, weights.times)
+    total, called = branches.totals(own), np.where(kept, nodes[:-1], NONE)
+    calls = sum_by(called, weights.calls, len(branches))
+    longest = longest_calls(profile, called, weights.longest, len(branches))
+    operators = _own_operators(profile, step, nodes, len(branches))
+    first_call = min_by(called[paths.of_frame], profile.frames.start, len(branches))
+
+    children: list[list[int]] = [[] for _ in range(len(branches))]
+    for node in np.argsort(-first_call, kind="stable").tolist():
+        if node and (calls[node] or total[node].any()):
+            children[branches.parent[node]].append(node)
+
+    def on_device(time: int) -> float | None:
+        return us(time) if len(profile.device) else None
+
+    rows: list[ModuleRow] = []
+    waiting: list[tuple[int, int | None]] = [(node, None) for node in children[0]]
+    while waiting:
+        node, parent = waiting.pop()
+        waiting += [(child, len(rows)) for child in children[node]]
+        rows.append(
+            ModuleRow(
+                branches.names[node].removeprefix(MODULE_PREFIX),
+                parent,
+                0 if parent is None else rows[parent].depth + 1,
+                int(calls[node]),
+                int(operators[node]),
+                us(own[node, :, HOST].sum()),
+                us(total[node, :, HOST].sum()),
+                us(total[node, 1, HOST]),
+                on_device(own[node, :, DEVICE].sum()),
+                on_device(total[node, :, DEVICE].sum()),
+                on_device(total[node, 1, DEVICE]),
+                profile.first_id(profile.frames) + int(longest[node]) if longest[node] >= 0 else None,
+            )
+        )
+    return rows
+
+
+def _own_operators(profile: Profile, step: str | None, module_of_path: Ints, size: int) -> Ints:
+    """Those that are not inside another operator of the same module."""
+    host = profile.host
+    is_operator = host.of_kind(Kind.OPERATOR)
+    rows = np.flatnonzero(is_operator & step_filter(profile, step)[0] & (forward_operators(profile) < 0))
+    outer = lookup(nearest(host.parent, is_operator), host.parent[rows])
+    module = module_of_path[host_paths(profile)[rows]]
+    return count_by(module[(outer < 0) | (module_of_path[host_paths(profile)[outer]] != module)], size)

@@ -1,0 +1,152 @@
+"""Source's result."""
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.frames import describe_frame
+from profboard.analysis.result import Result
+from profboard.analysis.source.credit import has_stacks, source_ids
+from profboard.analysis.source.modules import ModuleRow, module_rows
+from profboard.analysis.source.nodes import NodeRow, node_rows
+from profboard.analysis.source.tree import BACKWARD, CallTree, FrameKind, call_tree, frame_kind, longest_calls
+from profboard.analysis.source.weights import DEVICE, HOST, path_weights
+from profboard.analysis.stacks import call_paths
+from profboard.analysis.steps import find_steps
+from profboard.model.arrays import NONE, Ints, sum_by
+from profboard.model.profile import Profile
+from profboard.model.units import format_share, format_time
+
+
+class FunctionRow(msgspec.Struct):
+    """Self time includes that of folded frames. Device and idle times are null without device work."""
+
+    name: str
+    kind: FrameKind
+    calls: int | None
+    host_self_us: float
+    device_self_us: float | None
+    idle_self_us: float | None
+    host_total_us: float
+    device_total_us: float | None
+    idle_total_us: float | None
+    event_id: int | None
+    """The longest call."""
+    parent: int | None = None
+    """In `tree`, the position of the caller."""
+
+
+class Source(Result, kw_only=True):
+    answer: str
+    has_stacks: bool
+    host_us: float | None = None
+    """Summed over all threads."""
+    device_us: float | None = None
+    idle_us: float | None = None
+    functions: list[FunctionRow] = msgspec.field(default_factory=list)
+    """Bottom-up. Backward work is its forward function's own, and a recursive call counts once in the totals."""
+    tree: list[FunctionRow] = msgspec.field(default_factory=list)
+    """Top-down: the root, and each call path after its caller's."""
+    omitted_paths: int = 0
+    modules: list[ModuleRow] = msgspec.field(default_factory=list)
+    nodes: list[NodeRow] = msgspec.field(default_factory=list)
+
+
+def source(
+    profile: Profile, step: str | None = None, libraries: bool = False, limit: int | None = None
+) -> Source:
+    """`limit` keeps only so many of the tree's largest paths."""
+    find_steps(profile).choose(step)
+    nodes = node_rows(profile, step)
+    if not has_stacks(profile):
+        return Source(answer=_without_stacks(profile, nodes), has_stacks=False, nodes=nodes)
+    tree = call_tree(profile, step, libraries)
+    size = (tree.total / np.maximum(tree.total[0], 1)).max(axis=1)
+    used = np.union1d([0], np.flatnonzero((size > 0) | (tree.calls > 0)))
+    # A caller is no smaller than what it calls, and comes first.
+    shown = np.sort(used[np.argsort(-size[used], kind="stable")][:limit])
+    names = [tree.branches.names[node] for node in shown.tolist()]
+    rows = _rows(profile, names, tree.calls[shown], tree.own[shown], tree.total[shown], tree.longest[shown])
+    callers = np.searchsorted(shown, np.array(tree.branches.parent)[shown]).tolist()
+    for row, caller in zip(rows[1:], callers[1:], strict=True):
+        row.parent = caller
+    return Source(
+        answer=_answer(profile, step),
+        has_stacks=True,
+        host_us=rows[0].host_total_us,
+        device_us=rows[0].device_total_us,
+        idle_us=rows[0].idle_total_us,
+        functions=_functions(profile, tree, used[1:]),
+        tree=rows,
+        omitted_paths=len(used) - len(shown),
+        modules=module_rows(profile, step),
+        nodes=nodes,
+    )
+
+
+def _functions(profile: Profile, tree: CallTree, used: Ints) -> list[FunctionRow]:
+    ids = {name: at for at, name in enumerate(dict.fromkeys(tree.branches.names))}
+    names, of_node = list(ids), np.array([ids[name] for name in tree.branches.names])
+    parent, is_recursive = np.array(tree.branches.parent), np.zeros(len(of_node), bool)
+    nodes, above = used, parent[used]
+    while len(nodes):
+        is_recursive[nodes[of_node[above] == of_node[nodes]]] = True
+        further = (above > 0) & ~is_recursive[nodes]
+        nodes, above = nodes[further], parent[above[further]]
+    own, total = np.zeros((2, len(names), 3), np.int64)
+    is_backward = of_node == ids.get(BACKWARD, NONE)
+    np.add.at(own, np.where(is_backward, of_node[parent], of_node), tree.own)
+    np.add.at(total, of_node[~is_recursive], tree.total[~is_recursive])
+    calls = sum_by(of_node, tree.calls, len(names))
+    longest = longest_calls(profile, of_node, tree.longest, len(names))
+    at = np.unique(of_node[used[~is_backward[used]]])
+    at = at[np.lexsort([-own[at, HOST], -own[at, DEVICE]])]
+    return _rows(profile, [names[each] for each in at.tolist()], calls[at], own[at], total[at], longest[at])
+
+
+def _rows(
+    profile: Profile, names: list[str], calls: Ints, own: Ints, total: Ints, longest: Ints
+) -> list[FunctionRow]:
+    first_id = profile.first_id(profile.frames)
+
+    def known(times: list[float]) -> tuple[float, float | None, float | None]:
+        return (times[0], times[1], times[2]) if len(profile.device) else (times[0], None, None)
+
+    columns = (column.tolist() for column in (calls, own / 1000, total / 1000, longest))
+    return [
+        FunctionRow(
+            name,
+            frame_kind(name),
+            count or None,
+            *known(alone),
+            *known(whole),
+            first_id + row if row >= 0 else None,
+        )
+        for name, count, alone, whole, row in zip(names, *columns, strict=True)
+    ]
+
+
+def _answer(profile: Profile, step: str | None) -> str:
+    """Names the user's function that has the most time without the user's other functions."""
+    paths, times = call_paths(profile), path_weights(profile, step).times.sum(axis=1)
+    weight, noun = (DEVICE, "device") if times[:-1, DEVICE].any() else (HOST, "host")
+    sources = source_ids(profile, np.arange(len(paths)))
+    of_source = sum_by(sources, times[:-1, weight], int(sources.max()) + 1)
+    if not of_source.any():
+        return "The stacks of this profile hold no time in a Python file."
+    name = paths.source_name(int(np.argmax(sources == of_source.argmax())))
+    time, whole = of_source.max(), times[:, weight].sum()
+    return (
+        f"{describe_frame(name or '')} accounts for the most {noun} time: {format_time(time)}, "
+        f"{format_share(time / whole)} of all, with the library code that it calls."
+    )
+
+
+def _without_stacks(profile: Profile, nodes: list[NodeRow]) -> str:
+    if nodes:
+        return "This profile has FX nodes but no Python stacks. Record with with_stack=True to get both."
+    if profile.environment.options.get("stacks"):
+        return (
+            "This profile was recorded with with_stack=True, but holds no Python stacks. "
+            "Record ProfilerActivity.CPU too, and start the profiler on the thread that runs the model."
+        )
+    return "This profile has no Python stacks. Record with with_stack=True."

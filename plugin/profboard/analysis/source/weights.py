@@ -1,0 +1,63 @@
+"""The host, device and idle time of each call path."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from profboard.analysis.idle.charges import charges
+from profboard.analysis.idle.gaps import choose_device
+from profboard.analysis.moments import host_threads, moments
+from profboard.analysis.source.credit import device_paths, moment_paths
+from profboard.analysis.stacks import call_paths
+from profboard.analysis.statistics import largest_by
+from profboard.analysis.steps import WHOLE_TRACE, find_steps, step_filter
+from profboard.model.arrays import NONE, Ints, Mask, count_by, sum_by
+from profboard.model.intervals import Intervals
+from profboard.model.memo import memoized
+from profboard.model.profile import Profile
+
+HOST, DEVICE, IDLE = range(3)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """One entry for each call path. `times` has a further, last one for what has no stack."""
+
+    times: Ints
+    """Own nanoseconds, by path, then forward or backward, then HOST, DEVICE or IDLE."""
+    calls: Ints
+    longest: Ints
+    """The row in `Profile.frames` of the longest call, or NONE."""
+
+
+def host_window(profile: Profile, step: str | None) -> Intervals:
+    if step is None or step == WHOLE_TRACE:
+        return Intervals.between(0, profile.end_ns)
+    steps = find_steps(profile)
+    return steps.host_windows(steps.choose(step))
+
+
+@memoized
+def path_weights(profile: Profile, step: str | None) -> Weights:
+    paths, frames, window = call_paths(profile), profile.frames, host_window(profile, step)
+    times = np.zeros((len(paths) + 1, 2, 3), np.int64)
+
+    def add(weight: int, path: Ints, backward: Mask | Ints, time: Ints) -> None:
+        slots = 2 * np.where(path >= 0, path, len(paths)) + backward
+        times[:, :, weight] += sum_by(slots, time, 2 * len(times)).reshape(-1, 2)
+
+    for thread in host_threads(profile):
+        for batch in moments(profile, thread, window):
+            is_open = (batch.host >= 0) | (batch.frame >= 0)
+            add(HOST, *moment_paths(profile, batch), (batch.end - batch.start) * is_open)
+    rows = np.flatnonzero(step_filter(profile, step)[1])
+    add(DEVICE, *device_paths(profile, rows), profile.device.duration[rows])
+    if (device := choose_device(profile)) is not None:
+        idle = charges(profile, device, step)
+        add(IDLE, idle.path, idle.backward, idle.idle)
+
+    in_window = (frames.end >= window.start.min(initial=profile.end_ns)) & (
+        frames.start <= window.end.max(initial=0)
+    )
+    path = np.where(in_window, paths.of_frame, NONE)
+    return Weights(times, count_by(path, len(paths)), largest_by(path, frames.duration, len(paths)))

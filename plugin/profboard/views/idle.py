@@ -1,0 +1,94 @@
+"""Why the device waits, and for which code."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from profboard.analysis.idle.events import EventKey, HostEvents, host_events
+from profboard.analysis.idle.gaps import choose_device
+from profboard.analysis.idle.listing import GapKey, GapList, Queue, list_gaps, queue_slices
+from profboard.analysis.idle.summary import Idle, idle
+from profboard.analysis.steps import find_steps
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import StepOptions, View
+
+
+class DeviceOptions(StepOptions, frozen=True, kw_only=True):
+    device: Annotated[int, Meta(description="its index; default: the busiest")] | None = None
+
+
+class IdleOptions(DeviceOptions, frozen=True, kw_only=True):
+    top: Annotated[int, Meta(ge=1, description="how many events worth optimising")] = 50
+
+
+class PageOptions(DeviceOptions, frozen=True, kw_only=True):
+    ascending: Annotated[bool, Meta(description="for the parts gaps and events: the smallest first")] = False
+    offset: Annotated[int, Meta(ge=0, description="for the parts gaps and events: rows to skip")] = 0
+    limit: (
+        Annotated[int, Meta(ge=1, description="for the parts gaps and events: default: every row")] | None
+    ) = None
+
+    @property
+    def page(self) -> slice:
+        return slice(self.offset, self.limit and self.offset + self.limit)
+
+
+class GapOptions(PageOptions, frozen=True, kw_only=True):
+    sort: Annotated[GapKey, Meta(description="for the parts gaps and events: the key to sort by")] = (
+        "duration_us"
+    )
+
+
+class EventOptions(PageOptions, frozen=True, kw_only=True):
+    sort: EventKey = "idle_us"
+    search: Annotated[str, Meta(description="for the part events: words in the name")] = ""
+
+
+class QueueOptions(DeviceOptions, frozen=True, kw_only=True):
+    slices: Annotated[
+        int, Meta(ge=1, le=10_000, description="for the part queue: how many slices of time")
+    ] = 1000
+
+
+def answer(selection: Selection, options: IdleOptions) -> Idle:
+    return idle(selection.profile(), options.step, options.device, options.top)
+
+
+def answer_gaps(selection: Selection, options: GapOptions) -> GapList:
+    profile = selection.profile()
+    steps, device = find_steps(profile), choose_device(profile, options.device)
+    if device is None:
+        return GapList(0, [])
+    windows = steps.windows(steps.choose(options.step))
+    return list_gaps(profile, device, windows, options.sort, not options.ascending, options.page)
+
+
+def answer_events(selection: Selection, options: EventOptions) -> HostEvents:
+    profile = selection.profile()
+    device = choose_device(profile, options.device)
+    if device is None:
+        return HostEvents(0, [])
+    return host_events(
+        profile, device, options.step, options.sort, not options.ascending, options.search, options.page
+    )
+
+
+def answer_queue(selection: Selection, options: QueueOptions) -> Queue:
+    profile = selection.profile()
+    steps, device = find_steps(profile), choose_device(profile, options.device)
+    if device is None:
+        return Queue([])
+    windows = steps.windows(steps.choose(options.step))
+    return queue_slices(profile, device, int(windows.start[0]), int(windows.end[-1]), options.slices)
+
+
+VIEW = View(
+    answer,
+    parts={"gaps": answer_gaps, "events": answer_events, "queue": answer_queue},
+    tables={
+        "causes": ("name", "group", "idle_us", "idle_share", "source"),
+        "events": ("name", "source", "cause", "idle_us", "idle_share"),
+        "ranking": ("name", "source", "score", "self_us", "queue_depth", "idle_us", "idle_share"),
+        "blocking": ("name", "kind", "source", "calls", "blocked_us", "idle_after_us", "idle_us"),
+    },
+)

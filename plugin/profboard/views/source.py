@@ -1,0 +1,85 @@
+"""Host, device and idle time by Python function and module."""
+
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta
+
+from profboard.analysis.source.origins import Stacks, kernel_stacks, operator_stacks
+from profboard.analysis.source.summary import Source, source
+from profboard.analysis.source.tree import call_tree, folded_stacks
+from profboard.errors import UsageError
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import Download, StepOptions, View
+
+Weight = Literal["host", "device", "idle"]
+
+
+class TreeOptions(StepOptions, frozen=True, kw_only=True):
+    libraries: Annotated[bool, Meta(description="do not fold library frames")] = False
+
+
+class SourceOptions(TreeOptions, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, description="only so many of the largest call paths")] | None = None
+
+
+class FoldedOptions(TreeOptions, frozen=True, kw_only=True):
+    weight: Annotated[Weight, Meta(description="for the part folded: the time to export")] = "host"
+
+
+class StackOptions(StepOptions, frozen=True, kw_only=True):
+    operator: Annotated[str, Meta(description="for the part stacks: the operator")] | None = None
+    shapes: Annotated[str, Meta(description="for the part stacks: only calls with these shapes")] | None = (
+        None
+    )
+    kernel: Annotated[str, Meta(description="for the part stacks: the kernel")] | None = None
+    limit: Annotated[int, Meta(ge=1)] | None = None
+
+
+def answer(selection: Selection, options: SourceOptions) -> Source:
+    return source(selection.profile(), options.step, options.libraries, options.limit)
+
+
+def answer_folded(selection: Selection, options: FoldedOptions) -> Download:
+    tree = call_tree(selection.profile(), options.step, options.libraries)
+    lines = folded_stacks(tree, get_args(Weight).index(options.weight))
+    return Download(f"{selection.worker.name}.{options.weight}.folded", "text/plain; charset=utf-8", lines)
+
+
+def answer_stacks(selection: Selection, options: StackOptions) -> Stacks:
+    if options.kernel is not None:
+        return kernel_stacks(
+            selection.profile(), options.kernel, options.operator, options.step, options.limit
+        )
+    if options.operator is None:
+        raise UsageError("Name an operator or a kernel.")
+    return operator_stacks(selection.profile(), options.operator, options.shapes, options.step, options.limit)
+
+
+VIEW = View(
+    answer,
+    parts={"folded": answer_folded, "stacks": answer_stacks},
+    tables={
+        "functions": (
+            "name",
+            "calls",
+            "host_self_us",
+            "host_total_us",
+            "device_self_us",
+            "device_total_us",
+            "idle_self_us",
+            "idle_total_us",
+        ),
+        "modules": (
+            "name",
+            "depth",
+            "calls",
+            "operators",
+            "host_self_us",
+            "host_total_us",
+            "device_self_us",
+            "device_total_us",
+        ),
+        "nodes": ("name", "source", "calls", "host_us", "device_us"),
+        "stacks": ("source", "module", "node", "backward", "calls", "host_us", "device_us"),
+    },
+)
