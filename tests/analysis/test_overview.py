@@ -96,6 +96,12 @@ def test_forward_and_backward_inside_an_optimizers_closure():
     assert host_phases(trace) == {"forward": 200, "backward": 400, "optimization": 300, "other": 100}
 
 
+def test_the_gradient_of_the_loss_belongs_to_backward():
+    trace = Trace().step(1, 0, 400).operator("aten::linear", 0, 100).range("Optimizer.zero_grad#SGD", 100, 50)
+    trace.operator("aten::ones_like", 160, 10).operator(NODE, 200, 200, tid=2)
+    assert host_phases(trace) == {"forward": 100, "backward": 240, "optimization": 50, "other": 10}
+
+
 def test_each_micro_batch_has_its_forward():
     trace = Trace().step(1, 0, 400)
     for start in (0, 200):

@@ -20,7 +20,7 @@ class Track(msgspec.Struct, frozen=True):
     def device(self) -> int | None:
         if not self.on_device:
             return None
-        return int(self.process) if self.process.isdecimal() else 0
+        return int(self.process) if self.process.isdecimal() and len(self.process) < 10 else 0
 
 
 class Inputs(msgspec.Struct, frozen=True, order=True):

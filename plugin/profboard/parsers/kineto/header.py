@@ -1,5 +1,6 @@
 """The top-level keys of a trace."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -63,7 +64,9 @@ def read_header(text: bytes, batch: Batch) -> tuple[Environment, int]:
     devices = [lenient(bytes(each), _Device, batch.notes) for each in header.devices or header.old_devices]
     raw = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
     plain = {key: bytes(value).decode(errors="replace").strip('"') for key, value in raw.items()}
-    versions = {name: plain[f"{name}_version"] for name in _VERSIONS if f"{name}_version" in plain}
+    versions = {
+        name: _version(name, plain[f"{name}_version"]) for name in _VERSIONS if f"{name}_version" in plain
+    }
     is_pytorch = batch.rows["host"] or batch.rows["device"]
     environment = Environment(
         framework=header.framework or ("PyTorch" if is_pytorch else None),
@@ -92,6 +95,14 @@ def _device(device: _Device, position: int) -> Device:
         sm_count=device.num_sms or device.multi_processor_count,
         warp_size=device.warp_size,
     )
+
+
+def _version(name: str, number: str) -> str:
+    """CUDA writes 12.4 as 12040, and HIP writes 6.4 as 60400000 and up."""
+    if not re.fullmatch(r"[0-9]{4,9}", number) or not name.startswith(("cuda", "hip")):
+        return number
+    major, minor = (1000, 10) if name.startswith("cuda") else (10**7, 10**5)
+    return f"{int(number) // major}.{int(number) % major // minor}"
 
 
 def _ranks(ranks: Any) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from profboard.model.profile import Profile
 _LOADING = r"^enumerate\(Data(Loader|Pipe)\)#|^\[pl\]\[profile\].*(dataloader(_idx_\d+)?|\.\w+)_next$"
 _AUTOGRAD_NODE = r"^autograd::engine::evaluate_function|^torch::autograd::|^[\w:]*Backward\d*$"
 _GRADIENT_COPY = r"^torch\.distributed\.ddp\.reducer::|^torch::distributed::reducer::"
+_SEED = r"^aten::ones_like$"
 _OPTIMIZER_STEP = r"^Optimizer\.step#"
 _ZERO_GRAD = r"^Optimizer\.zero_grad#"
 
@@ -23,7 +24,7 @@ def derive_phases(profile: Profile) -> Phases:
     def named(pattern: str) -> Mask:
         return profile.names_matching(pattern)[host.name]
 
-    def covered(rows: Mask) -> Intervals:
+    def covered(rows: Mask | Ints) -> Intervals:
         return Intervals.union(host.start[rows], host.end[rows])
 
     is_operator = host.of_kind(Kind.OPERATOR)
@@ -42,6 +43,12 @@ def derive_phases(profile: Profile) -> Phases:
 
     rows = np.flatnonzero(top_operators & on_main)
     rows = rows[marked.locate(host.start[rows]) < 0]
+    # backward() begins by making the gradient of the loss.
+    next_start = np.r_[host.start[rows[1:]], profile.end_ns + 1][: len(rows)]
+    seeds = named(_SEED)[rows] & (nodes.overlap(host.end[rows], next_start) > 0)
+    nodes |= covered(rows[seeds]) - marked
+    marked |= nodes
+    rows = rows[~seeds]
     interruptions = np.sort(np.r_[host.start[rows], boundaries, loading.start, updating.start, zeroing.start])
     backward = _bridge(nodes, interruptions)
     forward = _forward(
