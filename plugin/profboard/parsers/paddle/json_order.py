@@ -35,13 +35,14 @@ def restore_nesting(batch: Batch) -> None:
     edges = np.flatnonzero(turns | (track[later] != track[earlier])) + 1
     if len(edges) > _MOST_LEVELS:
         return
-    above = nodes[:0]
+    above = above_start = nodes[:0]
     for level in np.split(nodes, edges):
         parents = np.full(len(level), NONE)
         if len(above) and track[above[0]] == track[level[0]]:
-            parents = _closest(start, end, above, _middles(start[level], end[level]))
+            # Rounding keeps the order of the starts, so these are compared as the file has them.
+            parents = lookup(above, np.searchsorted(above_start, start[level], "right") - 1)
+        above, above_start = level, start[level]
         _fit(start, end, level, parents, origin)
-        above = level
     owners = lookup(nodes, np.cumsum(~is_call)[is_call] - 1)
     owners[lookup(track, owners) != track[calls]] = NONE
     low, high = _bounds(start, end, calls, owners, origin)
@@ -50,20 +51,9 @@ def restore_nesting(batch: Batch) -> None:
     end[calls] = start[calls] + length
 
 
-def _middles(start: Ints, end: Ints) -> Ints:
-    middles: Ints = start + (end - start) // 2
-    return middles
-
-
-def _closest(start: Ints, end: Ints, level: Ints, times: Ints) -> Ints:
-    """The event of a level that holds each time, or misses it by least."""
-    found: Ints = level[np.searchsorted(_middles(end[level[:-1]], start[level[1:]]), times)]
-    return found
-
-
 def _slack(start: Ints, end: Ints, rows: Ints, origin: int) -> Ints:
     """How far an event can be off against another."""
-    slack: Ints = np.minimum(2 * float_error(end[rows] - origin), MICROSECOND)
+    slack: Ints = np.minimum(2 * float_error(end[rows] - origin), 2 * MICROSECOND)
     return slack + float_error(end[rows] - start[rows])
 
 
