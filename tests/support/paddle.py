@@ -53,7 +53,7 @@ def breadth_first(roots):
     """Each node with the position of its parent, where the placeholder root is 0."""
     nodes = [(node, 0) for node in roots]
     for position, (node, _) in enumerate(nodes, 1):
-        nodes.extend((child, position) for child in node.children)  # noqa: B909
+        nodes.extend((child, position) for child in node.children)
     return nodes
 
 

@@ -46,8 +46,23 @@ class Calls:
 
 @memoized
 def find_calls(profile: Profile) -> Calls:
+    """An operator's parts are no calls: their time and their kernels are its own."""
+    host = profile.host
+    is_part = host.of_kind(Kind.OPERATOR_PART)
+    if is_part.any():
+        is_part &= lookup(host.kind, nearest(host.parent, ~is_part), Kind.STEP) == Kind.OPERATOR
+    return _calls(profile, hidden=is_part)
+
+
+@memoized
+def find_calls_and_parts(profile: Profile) -> Calls:
+    is_part = profile.host.of_kind(Kind.OPERATOR_PART)
+    return _calls(profile, hidden=np.zeros_like(is_part)) if is_part.any() else find_calls(profile)
+
+
+def _calls(profile: Profile, hidden: Mask) -> Calls:
     host, device = profile.host, profile.device
-    shown = ~profile.names_matching(_HIDDEN)[host.name]
+    shown = ~(hidden | profile.names_matching(_HIDDEN)[host.name])
     parent = host.parent if shown.all() else lookup(nearest(host.parent, shown), host.parent)
     only_child = lookup(count_by(parent[shown], len(host)), parent) == 1
     counted = shown & ~(only_child & (lookup(host.name, parent) == host.name))
@@ -70,8 +85,8 @@ def find_calls(profile: Profile) -> Calls:
     )
 
 
-def tensor_core_totals(profile: Profile) -> Ints:
+def tensor_core_totals(profile: Profile, calls: Calls) -> Ints:
     """For each host event, the part of its device total that ran on Tensor Cores."""
     uses = kernel_classes(profile).tensor_cores
-    own = sum_by(find_calls(profile).owner[uses], profile.device.duration[uses], len(profile.host))
+    own = sum_by(calls.owner[uses], profile.device.duration[uses], len(profile.host))
     return subtree_sums(profile.host, own)

@@ -5,14 +5,17 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from profboard.analysis.operators.calls import UNOWNED_NAMES, find_calls
+from profboard.analysis.operators.calls import UNOWNED_NAMES, find_calls, find_calls_and_parts
 from profboard.analysis.operators.table import OperatorRow, device_rows, host_rows, labels
 from profboard.analysis.result import Result, share, us
 from profboard.analysis.steps import step_filter
 from profboard.errors import NotFoundError
-from profboard.model.arrays import Mask, lookup, sum_by
+from profboard.model.arrays import NONE, Ints, lookup, sum_by
 from profboard.model.events import Kind
+from profboard.model.nesting import nearest
 from profboard.model.profile import Profile
+from profboard.model.stages import Stage, Stages
+from profboard.model.units import counted
 
 Side = Literal["host", "device"]
 _MOST_PARTS = 6
@@ -20,7 +23,7 @@ _MOST_PARTS = 6
 
 class OperatorChildren(Result):
     rows: list[OperatorRow]
-    """Direct children by name, then the device work that the operator launched itself."""
+    """Its parts and direct children by name, then the device work that the operator launched itself."""
 
 
 class Part(msgspec.Struct):
@@ -36,7 +39,10 @@ class SplitOperator(msgspec.Struct):
 
 
 class OperatorParts(Result):
+    split: Literal["children", "stages"]
     rows: list[SplitOperator]
+    rest: SplitOperator | None
+    """All operators below the top ones, as one."""
 
 
 def children(
@@ -52,7 +58,9 @@ def children(
             )
         launched = np.flatnonzero(lookup(parents, calls.owner, False))
         host_us, device_us = us(profile.host.duration[parents].sum()), us(calls.device_total[parents].sum())
-        rows = host_rows(profile, _children_of(profile, parents), "name")
+        with_parts = find_calls_and_parts(profile)
+        inside = with_parts.counted & lookup(parents, calls.caller, False)
+        rows = host_rows(profile, inside, "name", with_parts)
     elif name in UNOWNED_NAMES:
         launched = np.flatnonzero(on_device & (calls.unowned == UNOWNED_NAMES.index(name)))
         host_us, device_us, rows = 0.0, us(device.duration[launched].sum()), []
@@ -69,30 +77,60 @@ def children(
 
 
 def parts(profile: Profile, by: Side = "host", top: int = 10, step: str | None = None) -> OperatorParts:
-    """The operators with the largest total, each split into its own time and its largest children's."""
+    """The operators with the largest total, split into their stages if recorded, else into children."""
     host, calls, label = profile.host, find_calls(profile), labels(profile)
     chosen = calls.counted & step_filter(profile, step)[0] & host.of_kind(Kind.OPERATOR)
-    time = host.duration if by == "host" else calls.device_total
+    stages = profile.extra(Stages)
+    time = (
+        host.duration if by == "host" else (find_calls_and_parts(profile) if stages else calls).device_total
+    )
     totals = sum_by(label.name[chosen], time[chosen], len(label.names))
-    inside = np.flatnonzero(_children_of(profile, chosen))
-    caller_name = label.name[calls.caller[inside]]
-    rows = []
-    for name in np.argsort(-totals, kind="stable")[:top].tolist():
-        if totals[name] > 0:
-            here = inside[caller_name == name]
-            by_child = sum_by(label.name[here], time[here], len(label.names))
-            largest = [
-                child for child in np.argsort(-by_child, kind="stable")[:_MOST_PARTS] if by_child[child]
-            ]
-            split = {label.names[child]: by_child[child] for child in largest}
-            split["(other children)"] = by_child.sum() - by_child[largest].sum()
-            split["(self)"] = totals[name] - by_child.sum()
-            shown = [Part(part, us(spent)) for part, spent in split.items() if spent > 0]
-            rows.append(SplitOperator(label.names[name], us(totals[name]), shown))
-    return OperatorParts(rows)
+    operator = (
+        _operators_of_stages(profile, stages) if stages else np.where(calls.counted, calls.caller, NONE)
+    )
+    inside = np.flatnonzero(lookup(chosen, operator, False))
+    operator_name = label.name[operator[inside]]
+
+    def split(title: str, names: Ints) -> SplitOperator:
+        rows, total = inside[np.isin(operator_name, names)], int(totals[names].sum())
+        if stages:
+            times = _by_stage(stages.of_name[host.name[rows]], time[rows], total)
+        else:
+            times = _by_child(label.names, label.name[rows], time[rows], total)
+        return SplitOperator(
+            title, us(total), [Part(part, us(spent)) for part, spent in times.items() if spent > 0]
+        )
+
+    ranked = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+    return OperatorParts(
+        "stages" if stages else "children",
+        [split(label.names[name], np.array([name])) for name in ranked[:top].tolist()],
+        split(f"({counted(len(ranked) - top, 'other operator')})", ranked[top:])
+        if len(ranked) > top
+        else None,
+    )
 
 
-def _children_of(profile: Profile, parents: Mask) -> Mask:
-    calls = find_calls(profile)
-    found: Mask = calls.counted & lookup(parents, calls.caller, False)
-    return found
+def _operators_of_stages(profile: Profile, stages: Stages) -> Ints:
+    """For each host event that is a stage, and not within another stage of its operator, that operator."""
+    host = profile.host
+    is_operator = host.of_kind(Kind.OPERATOR)
+    is_stage = host.of_kind(Kind.OPERATOR_PART, Kind.FRAMEWORK) & (stages.of_name[host.name] >= 0)
+    above = lookup(nearest(host.parent, is_operator | is_stage), host.parent)
+    return np.where(is_stage & lookup(is_operator, above, False), above, NONE)
+
+
+def _by_stage(stage: Ints, time: Ints, total: int) -> dict[str, int]:
+    times = sum_by(stage, time, len(Stage)).tolist()
+    return {each.name.lower().replace("_", " "): times[each] for each in Stage} | {
+        "other": total - sum(times)
+    }
+
+
+def _by_child(names: list[str], name: Ints, time: Ints, total: int) -> dict[str, int]:
+    times = sum_by(name, time, len(names))
+    largest = np.argsort(-times, kind="stable")[:_MOST_PARTS]
+    return {names[child]: int(times[child]) for child in largest} | {
+        "(other children)": int(times.sum() - times[largest].sum()),
+        "(self)": total - int(times.sum()),
+    }

@@ -7,15 +7,17 @@ import msgspec
 import numpy as np
 
 from profboard.analysis.kernel_names import kernel_classes
-from profboard.analysis.operators.calls import UNOWNED_NAMES, find_calls, tensor_core_totals
+from profboard.analysis.operators.calls import UNOWNED_NAMES, Calls, find_calls, tensor_core_totals
 from profboard.analysis.operators.flops import FORMULAS, count_flops
 from profboard.analysis.result import Result, share, us
 from profboard.analysis.statistics import UNKNOWN_TIMES, largest_by, times_by
 from profboard.analysis.steps import step_filter
 from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, lookup, sum_by
+from profboard.model.details import Inputs
 from profboard.model.events import Kind
 from profboard.model.memo import memoized
 from profboard.model.profile import Profile
+from profboard.model.stages import Stages
 from profboard.model.units import format_share, format_time
 
 Grouping = Literal["name", "shapes"]
@@ -50,6 +52,8 @@ class OperatorRow(msgspec.Struct):
 class Operators(Result):
     answer: str
     has_shapes: bool
+    has_stages: bool
+    """Whether operators are split into shape inference, compute and node creation."""
     host_us: float
     device_us: float | None
     rows: list[OperatorRow]
@@ -72,10 +76,19 @@ def labels(profile: Profile) -> Labels:
     if (is_step := host.of_kind(Kind.STEP)).any():
         names = [*names, names[name[is_step][0]].partition("#")[0] + "*"]
         name = np.where(is_step, np.int32(len(names) - 1), name)
-    shapes = sorted({inputs.shapes for inputs in profile.inputs} - {""})
+    texts = list(map(_shapes_text, profile.inputs))
+    shapes = sorted(set(texts) - {""})
     position = {text: index for index, text in enumerate(shapes)}
-    shape_of = np.array([position.get(inputs.shapes, NONE) for inputs in profile.inputs], np.int32)
+    shape_of = np.array([position.get(text, NONE) for text in texts], np.int32)
     return Labels(names, name, shapes, lookup(shape_of, host.inputs))
+
+
+def _shapes_text(inputs: Inputs) -> str:
+    """`[[8, 3], [3]]` or, where inputs have names, `x: [8, 3], bias: [3]`."""
+    if not inputs.names:
+        return inputs.shapes
+    named = zip(inputs.decoded("names"), inputs.decoded("shapes"), strict=False)
+    return ", ".join(f"{name}: {shape}" for name, shape in named)
 
 
 def operators(profile: Profile, group: Grouping = "name", step: str | None = None) -> Operators:
@@ -90,12 +103,16 @@ def operators(profile: Profile, group: Grouping = "name", step: str | None = Non
         row.host_share = None if row.host_self_us is None else share(row.host_self_us, host_us)
         row.device_share = None if row.device_self_us is None else share(row.device_self_us, device_us)
     rows.sort(key=lambda row: (-(row.device_self_us or 0), -(row.host_self_us or 0)))
-    has_shapes = bool(labels(profile).shapes)
-    return Operators(_answer(rows), has_shapes, host_us, device_us if len(profile.device) else None, rows)
+    has_shapes, has_stages = bool(labels(profile).shapes), profile.extra(Stages) is not None
+    return Operators(
+        _answer(rows), has_shapes, has_stages, host_us, device_us if len(profile.device) else None, rows
+    )
 
 
-def host_rows(profile: Profile, chosen: Mask, group: Grouping) -> list[OperatorRow]:
-    host, calls, label = profile.host, find_calls(profile), labels(profile)
+def host_rows(
+    profile: Profile, chosen: Mask, group: Grouping, calls: Calls | None = None
+) -> list[OperatorRow]:
+    host, calls, label = profile.host, calls or find_calls(profile), labels(profile)
     rows = np.flatnonzero(chosen)
     groups, firsts = group_rows(label.name[rows], *([label.shape[rows]] if group == "shapes" else []))
     size, has_device = len(firsts), len(profile.device) > 0
@@ -103,7 +120,7 @@ def host_rows(profile: Profile, chosen: Mask, group: Grouping) -> list[OperatorR
     on_host, on_device = times_by(groups, duration, size), times_by(groups, device_total, size)
     host_self, device_self, on_tensor_cores = (
         (sum_by(groups, values[rows], size) / 1000).tolist()
-        for values in (calls.host_self, calls.device_self, tensor_core_totals(profile))
+        for values in (calls.host_self, calls.device_self, tensor_core_totals(profile, calls))
     )
     telling = np.where(
         on_device.total, largest_by(groups, device_total, size), largest_by(groups, duration, size)

@@ -174,5 +174,8 @@ def _answer(result: Overview, steps: int) -> str:
         told = [f"{doing} for {format_share(part)}" for doing, part in shares.items() if part >= 0.02]
         listed = " and ".join(filter(None, [", ".join(told[:-1]), told[-1]]))
         return f"{opening} The device {listed} of that time."
+    if result.host and result.mean_host_us and not any(phase.host_us for phase in result.phases[:-1]):
+        running = format_share(result.host.operators_us / result.mean_host_us)
+        return f"{opening} It has no phases, and operators run for {running} of that time."
     largest = max(result.phases, key=lambda phase: phase.host_us)
     return f"{opening} Its largest phase is {largest.name}, with {format_share(largest.host_share or 0)}."

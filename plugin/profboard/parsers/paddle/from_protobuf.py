@@ -1,6 +1,6 @@
 """Read `*.paddle_trace.pb`: a tree of events for each thread, in one message."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -44,7 +44,7 @@ def parse(source: Source) -> Profile:
         for each in message.devices
     ]
     extra_info = {_text(pair.key): _text(pair.value) for pair in message.extra_info}
-    convert = {
+    convert: dict[str, Callable[[Any], Any]] = {
         "names": _text,
         "inputs": _inputs,
         "stacks": lambda key: terms.stack(_text(key)),

@@ -85,7 +85,7 @@ def _read_events(piece: Piece, batch: Batch, kind: int, rows: list[int]) -> None
     if (untimed := times["start"] == NO_TIME).any():
         batch.notes[terms.UNTIMED] += int(untimed.sum())
         kept = np.flatnonzero(~untimed).tolist()
-        rows, events, values = ([items[at] for at in kept] for items in (rows, events, values))  # type: ignore[assignment]
+        rows, events, values = ([items[at] for at in kept] for items in (rows, events, values))
         times = {name: column[kept] for name, column in times.items()}
     if on_device:
         columns = _device_columns(batch, kind, events, values)
