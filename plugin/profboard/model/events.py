@@ -48,6 +48,8 @@ class MemoryKind(IntEnum):
     """The allocator took memory from the device or gave it back."""
     OUT_OF_MEMORY = 2
     """A request for that many bytes failed."""
+    EARLIER = 3
+    """A tensor's memory that was allocated before the recording. The totals include it from the start."""
 
 
 class Phase(IntEnum):
@@ -139,6 +141,8 @@ class MemoryEvents:
     record: Ints
     owner: Ints
     """The innermost event of `Profile.host` at that time on that thread."""
+    stack: Ints
+    """A call stack that was recorded with the event, in `Profile.stacks`."""
     bytes: Ints
     address: Ints
     """0 where unknown."""

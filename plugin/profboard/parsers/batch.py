@@ -31,7 +31,7 @@ TABLES: dict[str, dict[str, str]] = {
     | dict.fromkeys(["bytes", "correlation", "external"], "i8"),
     "marks": _EVENT | {"category": "i4", "correlation": "i8", "awaited": "i8", "awaited_stream": "i8"},
     "memory": {"time": "i8", "kind": "u1", "place": "i4", "track": "i4", "record": "i4", "order": "i8"}
-    | {"bytes": "i8", "address": "u8"}
+    | {"bytes": "i8", "address": "u8", "stack": "i4"}
     | _TOTALS,
     "counters": {"time": "i8", "name": "i4", "track": "i4", "value": "f8"},
     "links": {"time": "i8", "track": "i4", "kind": "u1", "id": "i8"},

@@ -1,0 +1,1 @@
+"""What fills the memory of each device and of the host."""

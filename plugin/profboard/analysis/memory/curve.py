@@ -1,0 +1,106 @@
+"""Allocated and reserved memory over time, thinned to what a screen can show."""
+
+import itertools
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.memory.ledger import Ledger, Window
+from profboard.analysis.memory.origins import operator_names, origins
+from profboard.analysis.result import Result
+from profboard.model.arrays import NONE, Ints
+from profboard.model.events import Phase
+from profboard.model.profile import Profile
+
+_MOST_STRETCHES = 400
+
+
+class Point(msgspec.Struct):
+    time_ns: int
+    allocated_bytes: int
+    reserved_bytes: int | None
+    peak_allocated_bytes: int
+    peak_reserved_bytes: int | None
+    operator: str | None
+
+
+class Stretch(msgspec.Struct):
+    name: str
+    start_ns: int
+    end_ns: int
+
+
+class Curve(Result):
+    place: str | None = None
+    start_ns: int = 0
+    end_ns: int = 0
+    events: int = 0
+    """In the window, before thinning."""
+    points: list[Point] = msgspec.field(default_factory=list)
+    """With the last event before the window, whose totals hold at its start."""
+    steps: list[Stretch] = msgspec.field(default_factory=list)
+    """Like `phases`, empty if there are too many to tell apart."""
+    phases: list[Stretch] = msgspec.field(default_factory=list)
+
+
+def curve(profile: Profile, ledger: Ledger, window: Window, buckets: int | None) -> Curve:
+    """Each of the equal `buckets` of time keeps its highest, lowest and last events. None keeps all."""
+    memory, part = profile.memory, window.of(ledger.rows)
+    if buckets is None or part.stop - part.start <= 3 * buckets:
+        kept: Ints = np.arange(part.start, part.stop)
+    else:
+        edges = np.linspace(window.start_ns, window.end_ns, buckets + 1)[1:-1].astype(np.int64)
+        cuts = np.searchsorted(ledger.rows, np.searchsorted(memory.time, edges))
+        kept = _extremes(ledger, np.unique(np.r_[part.start, cuts, part.stop]).tolist())
+    if part.start > 0:
+        kept = np.r_[part.start - 1, kept]
+    rows, unknown = ledger.rows[kept], np.full(len(kept), NONE)
+    columns = (
+        memory.time[rows],
+        ledger.allocated[kept],
+        unknown if ledger.reserved is None else ledger.reserved[kept],
+        _running_peak(ledger.allocated, kept, memory.peak_allocated[rows]),
+        unknown
+        if ledger.reserved is None
+        else _running_peak(ledger.reserved, kept, memory.peak_reserved[rows]),
+    )
+    values = ([None if value < 0 else value for value in column.tolist()] for column in columns)
+    steps, phases = origins(profile).steps, profile.phases
+    in_steps = _within(steps.host_start, steps.host_end, window) if steps.recorded else []
+    return Curve(
+        place=ledger.name,
+        start_ns=window.start_ns,
+        end_ns=window.end_ns,
+        events=part.stop - part.start,
+        points=list(itertools.starmap(Point, zip(*values, operator_names(profile, rows), strict=True))),
+        steps=[
+            Stretch(steps.names[at], int(steps.host_start[at]), int(steps.host_end[at])) for at in in_steps
+        ],
+        phases=[
+            Stretch(Phase(phases.phase[at]).name.lower(), int(phases.start[at]), int(phases.end[at]))
+            for at in _within(phases.start, phases.end, window)
+        ],
+    )
+
+
+def _extremes(ledger: Ledger, bounds: list[int]) -> Ints:
+    kept = {bounds[0]}
+    for first, after in itertools.pairwise(bounds):
+        allocated = ledger.allocated[first:after]
+        kept |= {first + int(allocated.argmax()), first + int(allocated.argmin()), after - 1}
+        if ledger.reserved is not None:
+            kept.add(first + int(ledger.reserved[first:after].argmax()))
+    return np.array(sorted(kept))
+
+
+def _running_peak(totals: Ints, kept: Ints, recorded: Ints) -> Ints:
+    """The allocator's own counter where the file has it, which also knows the time before the recording."""
+    if not len(kept):
+        return kept
+    so_far = np.maximum.accumulate(np.maximum.reduceat(totals[: kept[-1] + 1], np.r_[0, kept[:-1] + 1]))
+    return np.where(recorded >= 0, recorded, so_far)
+
+
+def _within(start: Ints, end: Ints, window: Window) -> list[int]:
+    found: list[int] = np.flatnonzero((end > window.start_ns) & (start <= window.end_ns)).tolist()
+    return found if len(found) <= _MOST_STRETCHES else []

@@ -1,0 +1,139 @@
+"""Growth from step to step, and the code that allocates what is never freed."""
+
+import statistics
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.memory.holders import group_events
+from profboard.analysis.memory.ledger import Ledger, ledger, place_names
+from profboard.analysis.memory.origins import origins
+from profboard.analysis.result import Result
+from profboard.analysis.statistics import largest_by
+from profboard.model.arrays import NONE, Ints, count_by, group_rows, lookup, max_by, sum_by
+from profboard.model.events import MemoryKind
+from profboard.model.profile import Profile
+
+_LEAST_STEPS = 2
+
+
+class StepMemory(msgspec.Struct):
+    name: str
+    start_ns: int
+    end_ns: int
+    peak_bytes: int
+    end_bytes: int
+    growth_bytes: int
+    """Since the end of the step before; for the first, since its own start."""
+    counted: bool
+    """The first step and one that was cut short say nothing about growth."""
+
+
+class NeverFreed(msgspec.Struct):
+    source: str | None
+    operator: str | None
+    kept_bytes: int
+    allocations: int
+    steps: int
+    """In how many steps they were allocated."""
+    per_step_bytes: int | None
+    """The median over the counted steps."""
+    event_id: int | None
+
+
+class Growth(Result):
+    place: str | None = None
+    growth_bytes: int | None = None
+    """Per step: the median over the counted steps."""
+    is_growing: bool = False
+    steps: list[StepMemory] = msgspec.field(default_factory=list)
+    never_freed: list[NeverFreed] = msgspec.field(default_factory=list)
+    """What grows most first."""
+
+    @property
+    def cause(self) -> NeverFreed | None:
+        first = self.never_freed[0] if self.is_growing and self.never_freed else None
+        return first if first and first.per_step_bytes else None
+
+
+def growth_by_place(profile: Profile) -> list[Growth]:
+    return [growth(profile, ledger(profile, place)) for place in place_names(profile).values()]
+
+
+def growth(profile: Profile, ledger: Ledger) -> Growth:
+    steps = _step_memory(profile, ledger)
+    counted = [step.growth_bytes for step in steps if step.counted]
+    per_step = statistics.median_low(counted) if counted else None
+    return Growth(
+        place=ledger.name,
+        growth_bytes=per_step,
+        is_growing=len(counted) >= _LEAST_STEPS and (per_step or 0) > 0,
+        steps=steps,
+        never_freed=_never_freed(profile, ledger, steps),
+    )
+
+
+def _step_memory(profile: Profile, ledger: Ledger) -> list[StepMemory]:
+    steps, time = origins(profile).steps, profile.memory.time
+    if not steps.recorded:
+        return []
+    firsts, afters = np.searchsorted(time, steps.host_start), np.searchsorted(time, steps.host_end)
+    at_start, at_end = ledger.allocated_at(firsts - 1), ledger.allocated_at(afters - 1)
+    bounds = np.searchsorted(ledger.rows, np.stack([firsts, afters], axis=1)).tolist()
+    counted = ~steps.incomplete
+    counted[0] = False
+    columns = (
+        steps.names,
+        steps.host_start.tolist(),
+        steps.host_end.tolist(),
+        [
+            int(ledger.allocated[first:after].max()) if first < after else level
+            for (first, after), level in zip(bounds, at_start.tolist(), strict=True)
+        ],
+        at_end.tolist(),
+        np.diff(at_end, prepend=at_start[0]).tolist(),
+        counted.tolist(),
+    )
+    return [StepMemory(*values) for values in zip(*columns, strict=True)]
+
+
+def _never_freed(profile: Profile, ledger: Ledger, steps: list[StepMemory]) -> list[NeverFreed]:
+    memory = profile.memory
+    rows = ledger.live(len(memory) - 1)
+    rows = rows[memory.kind[rows] == MemoryKind.ALLOCATED]
+    sizes = memory.bytes[rows]
+    source, sources = group_events(profile, rows, "function")
+    operator, operators = group_events(profile, rows, "operator")
+    groups, firsts = group_rows(source, operator)
+
+    # As for the growth itself, the time between two steps belongs to the later.
+    step = np.searchsorted(np.array([each.end_ns for each in steps], np.int64), memory.time[rows], "right")
+    step[(step == len(steps)) | (memory.time[rows] < (steps[0].start_ns if steps else 0))] = NONE
+    counted = np.array([each.counted for each in steps], bool)
+    pairs, pair_firsts = group_rows(groups, step)
+    pair_group, pair_step = groups[pair_firsts], step[pair_firsts]
+    pair_bytes = sum_by(pairs, sizes, len(pair_firsts))
+    is_counted = lookup(counted, pair_step, False)
+    medians = _low_medians(pair_group[is_counted], pair_bytes[is_counted], len(firsts), int(counted.sum()))
+
+    events = origins(profile).operator[rows[largest_by(groups, sizes, len(firsts))]].tolist()
+    columns = (
+        [sources[at] for at in source[firsts].tolist()],
+        [operators[at] for at in operator[firsts].tolist()],
+        sum_by(groups, sizes, len(firsts)).tolist(),
+        count_by(groups, len(firsts)).tolist(),
+        count_by(pair_group[pair_step >= 0], len(firsts)).tolist(),
+        medians.tolist() if counted.sum() >= _LEAST_STEPS else [None] * len(firsts),
+        [None if row < 0 else profile.first_id(profile.host) + row for row in events],
+    )
+    found = [NeverFreed(*values) for values in zip(*columns, strict=True)]
+    return sorted(found, key=lambda each: (-(each.per_step_bytes or 0), -each.kept_bytes))
+
+
+def _low_medians(groups: Ints, values: Ints, size: int, length: int) -> Ints:
+    """Of each group's positive values, filled up with zeros to `length`."""
+    order = np.lexsort((-values, groups))
+    groups, values = groups[order], values[order]
+    rank = np.arange(len(groups)) - np.searchsorted(groups, groups)
+    is_median = rank == length // 2
+    return max_by(groups[is_median], values[is_median], size)

@@ -1,0 +1,140 @@
+"""The answer of the Memory view: the peak and its holders, growth, and failed requests."""
+
+import msgspec
+
+from profboard.analysis.frames import parse_frame
+from profboard.analysis.memory.failures import OutOfMemory, failure_count, out_of_memory
+from profboard.analysis.memory.growth import Growth, NeverFreed, growth
+from profboard.analysis.memory.holders import Grouping, Holder, holders
+from profboard.analysis.memory.ledger import find_ledger, find_window
+from profboard.analysis.memory.origins import origins
+from profboard.analysis.memory.peaks import Peak, peaks
+from profboard.analysis.memory.recordings import Recording, recording_of, recordings
+from profboard.analysis.result import Result
+from profboard.model.profile import Profile
+from profboard.model.units import counted, format_bytes, format_share
+
+_NO_TOTALS = "This file has no totals, so they are sums of its events. Memory held throughout is missing."
+
+
+class Memory(Result):
+    answer: str
+    recording: Recording | None = None
+    recordings: list[Recording] = msgspec.field(default_factory=list)
+    devices: list[Peak] = msgspec.field(default_factory=list)
+    """Each device, and the host."""
+    place: str | None = None
+    """The one of `devices` that the answer, the holders and the growth are about."""
+    groupings: list[Grouping] = msgspec.field(default_factory=list)
+    """Those that this recording has the data for, the default first."""
+    holders: list[Holder] = msgspec.field(default_factory=list)
+    """At the peak."""
+    growth_bytes: int | None = None
+    is_growing: bool = False
+    growing: list[NeverFreed] = msgspec.field(default_factory=list)
+    """The code whose memory piles up from step to step."""
+    out_of_memory: list[OutOfMemory] = msgspec.field(default_factory=list)
+    """Of all places and steps."""
+
+
+def memory(
+    profile: Profile,
+    recording: Recording | None = None,
+    place: str | None = None,
+    step: str | None = None,
+    by: Grouping | None = None,
+) -> Memory:
+    available, chosen = list(recordings(profile)), recording_of(profile, recording)
+    if not len(chosen.memory):
+        return Memory(answer=_why_empty(profile, available), recordings=available)
+    recording = recording or available[0]
+    ledger, devices, failures = find_ledger(chosen, place), peaks(chosen, step), out_of_memory(chosen)
+    peak = next(each for each in devices if each.name == ledger.name)
+    held = holders(chosen, ledger, ledger.peak(find_window(chosen, step)), by).holders
+    grown = growth(chosen, ledger)
+    sentences = [_failure(failures, failure_count(chosen)), _growth(grown), _peak(peak, held)]
+    return Memory(
+        answer=" ".join(filter(None, sentences)),
+        recording=recording,
+        recordings=available,
+        devices=devices,
+        place=ledger.name,
+        groupings=_groupings(chosen, recording),
+        holders=held,
+        growth_bytes=grown.growth_bytes,
+        is_growing=grown.is_growing,
+        growing=[each for each in grown.never_freed if grown.is_growing and each.per_step_bytes],
+        out_of_memory=failures,
+        warnings=[] if ledger.has_totals else [_NO_TOTALS],
+    )
+
+
+def _groupings(profile: Profile, recording: Recording) -> list[Grouping]:
+    if recording == "snapshot":
+        return ["function"]
+    found = origins(profile)
+    has: dict[Grouping, bool] = {
+        "operator": True,
+        "phase": True,
+        "module": bool((found.module >= 0).any()),
+        "function": len(found.paths) > 0,
+    }
+    return [name for name, has_data in has.items() if has_data]
+
+
+def _why_empty(profile: Profile, available: list[Recording]) -> str:
+    if available:
+        return (
+            "The snapshot has no allocations. Call torch.cuda.memory._record_memory_history() "
+            "before the work, and dump the snapshot after it."
+        )
+    if profile.environment.options.get("memory"):
+        return (
+            "profile_memory=True was set, but the profile has no memory events. Only tensors that the "
+            "framework allocates or frees during the active steps, on a profiled thread, are recorded."
+        )
+    return "This profile has no memory events. Record it with profile_memory=True."
+
+
+def _code(name: str) -> str:
+    """A frame without its directories."""
+    frame = parse_frame(name)
+    if frame.file is None:
+        return name
+    file = frame.file.replace("\\", "/").rpartition("/")[2]
+    return f"{file}({frame.line}): {frame.function}"
+
+
+def _failure(failures: list[OutOfMemory], count: int) -> str | None:
+    if not failures:
+        return None
+    last = failures[-1]
+    text = f"Memory ran out on {last.place}"
+    text += f" {counted(count, 'time')}, last" if count > 1 else ""
+    text += f" in step {last.step}" if last.step else ""
+    text += f": a request for {format_bytes(last.requested_bytes)} failed"
+    if last.allocated_bytes is not None and last.reserved_bytes is not None:
+        text += f" with {format_bytes(last.allocated_bytes)} allocated"
+        text += f" of {format_bytes(last.reserved_bytes)} reserved"
+    return text + "."
+
+
+def _growth(grown: Growth) -> str | None:
+    if not grown.is_growing:
+        return None
+    text = f"Allocated memory grows by {format_bytes(grown.growth_bytes or 0)} a step"
+    if grown.cause and (code := grown.cause.source or grown.cause.operator):
+        text += f"; {_code(code)} allocates what is never freed"
+    return text + "."
+
+
+def _peak(peak: Peak, held: list[Holder]) -> str:
+    text = f"The peak on {peak.name} is {format_bytes(peak.peak_allocated_bytes)}"
+    text += f" of {format_bytes(peak.capacity_bytes)}" if peak.capacity_bytes else ""
+    when = [peak.peak_phase, peak.peak_step and f"step {peak.peak_step}"]
+    text += f", in {' of '.join(filter(None, when))}" if any(when) else ""
+    largest = next((each for each in held if each.kind == "named" and each.held_share), None)
+    parts = [f"{_code(largest.name)} holds {format_share(largest.held_share or 0)}"] if largest else []
+    if held and held[0].kind == "before" and held[0].held_share:
+        parts.insert(0, f"{format_share(held[0].held_share)} is from before the recording")
+    return f"{text}: {', and '.join(parts)}." if parts else f"{text}."

@@ -1,0 +1,40 @@
+"""An allocator's own record: its history, and its segments and blocks at the end."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from profboard.model.arrays import Ints, Mask
+from profboard.model.profile import Profile
+
+
+class Segment(msgspec.Struct, frozen=True):
+    """Memory that the allocator took from the device in one piece."""
+
+    place: str
+    address: int
+    bytes: int
+    stream: int | None
+    kind: str | None
+    """Which requests it serves: "small" or "large"."""
+    pool: str | None
+    """A private pool, such as that of a captured graph."""
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The parts of the segments, by segment and address."""
+
+    segment: Ints
+    offset: Ints
+    bytes: Ints
+    requested: Ints
+    in_use: Mask
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    history: Profile
+    """Its memory events and ranges, on a clock of its own."""
+    segments: list[Segment]
+    blocks: Blocks

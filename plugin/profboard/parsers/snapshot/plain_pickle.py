@@ -1,0 +1,131 @@
+"""Unpickle plain data, in time and memory that are proportional to the file's size.
+
+Python's unpickler is fast but trusting: it allocates what an index or a length declares, and hashing a
+nested tuple can take for ever or overflow the stack. So it only ever sees opcodes that were checked first.
+"""
+
+import io
+import pickle
+import pickletools
+import re
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from profboard.errors import UnreadableError
+
+_LONGEST_TEXT = 4096
+_BYTES_PER_CONTAINER = 8
+_SPARE_CONTAINERS = 100_000
+
+_OPCODES = {ord(opcode.code): opcode for opcode in pickletools.opcodes}
+_NAMING = {"GLOBAL", "STACK_GLOBAL", "INST"}
+_TEXTS = {"STRING", "UNICODE", "BINSTRING", "BINUNICODE", "BINUNICODE8", "BINBYTES", "BINBYTES8"}
+_NUMBERS = {"INT", "LONG", "LONG1", "LONG4", "FLOAT"}
+# Lists and None cannot make a deep key. The only tuples that a snapshot needs are pairs of small numbers.
+_INSTEAD = {
+    "FRAME": b"",
+    "TUPLE": pickle.LIST,
+    "TUPLE1": pickle.POP + pickle.NONE,
+    "TUPLE2": 2 * pickle.POP + pickle.NONE,
+    "TUPLE3": 3 * pickle.POP + pickle.NONE,
+    "LIST": pickle.LIST,
+    "DICT": pickle.DICT,
+}
+
+
+class NotPlainError(UnreadableError):
+    def __init__(self, what: str) -> None:
+        super().__init__(f"it asks for {what}, and a pickle is read only if it holds plain data")
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise NotPlainError(f"{module[:100]}.{name[:100]}")
+
+
+def load_plain(content: bytes, on_progress: Callable[[float], None] = lambda share: None) -> Any:
+    """Dicts, lists, text and numbers. Most tuples become lists or None, and very long text is cut."""
+    checked = _checked(content, on_progress)
+    del content
+    try:
+        return _Unpickler(io.BufferedReader(checked), encoding="latin1").load()
+    except (pickle.UnpicklingError, EOFError, ValueError, TypeError, LookupError, AttributeError) as error:
+        raise UnreadableError(f"its pickle is damaged ({str(error)[:200]})") from None
+
+
+def _harmless_run(size: int) -> re.Pattern[bytes]:
+    """Matches a run of the usual opcodes, so that no Python code runs for each of them."""
+    highest_index = size // 4
+
+    def up_to(byte: int) -> bytes:
+        return rb"[\x00-\x%02x]" % min(byte, 255)
+
+    def sized(longest: int, padding: bytes = b"") -> bytes:
+        return b"(?:%s)" % b"|".join(rb"\x%02x%s.{%d}" % (n, padding, n) for n in range(longest + 1))
+
+    opcodes = [
+        rb"h.|j....|[\x94}\](uesa)N\x88\x89012]",  # memo, containers, constants and the stack
+        rb"(?:K.|M..)(?:K.|M..)\x86|K.|M..|J....|G.{8}|\x8a" + sized(9),  # pairs and numbers
+        rb"q.|r.." + up_to(highest_index >> 16) + up_to(highest_index >> 24),  # memo indexes
+        rb"[\x8cUC]" + sized(255) + b"|X" + sized(255, rb"\x00\x00\x00"),  # short text
+        rb"g\d{1,10}\n|p\d{1,%d}\n" % max(len(str(highest_index)) - 1, 1),  # the same in protocol 0
+        rb"[IL]-?\d{1,20}L?\n|V[^\n]{0,%d}\n|\x80[\x00-\x05]" % _LONGEST_TEXT,
+    ]
+    return re.compile(b"(?:%s){0,4096}" % b"|".join(opcodes), re.DOTALL)
+
+
+def _checked(content: bytes, on_progress: Callable[[float], None]) -> io.BytesIO:
+    """The pickle up to its end, or up to the first name that it asks for."""
+    run, stream, checked = _harmless_run(len(content)), io.BytesIO(content), io.BytesIO()
+    position = containers = reported = 0
+    while True:
+        harmless = run.match(content, position)[0]  # type: ignore[index]
+        checked.write(harmless)
+        position += len(harmless)
+        # An empty container takes 64 times its one byte. Data that looks like one counts too, and is rare.
+        containers += harmless.count(pickle.EMPTY_DICT) + harmless.count(pickle.EMPTY_LIST) + 1
+        if containers > position // _BYTES_PER_CONTAINER + _SPARE_CONTAINERS:
+            raise UnreadableError("its pickle holds far more containers than a snapshot of its size")
+        if position - reported > len(content) // 50:
+            reported = position
+            on_progress(position / len(content))
+        if harmless:
+            continue
+        stream.seek(position)
+        name, replacement = _next_opcode(stream, content)
+        checked.write(replacement)
+        position = stream.tell()
+        if name == "STOP" or name in _NAMING:
+            checked.seek(0)
+            return checked
+
+
+def _next_opcode(stream: io.BytesIO, content: bytes) -> tuple[str, bytes]:
+    """Reads one unusual opcode. Returns its name and what the unpickler gets for it."""
+    start = stream.tell()
+    if not (code := stream.read(1)):
+        raise UnreadableError("its pickle is cut off")
+    damaged = UnreadableError(f"its pickle is cut off or damaged at byte {start:,}")
+    if (opcode := _OPCODES.get(code[0])) is None:
+        raise damaged
+    try:
+        value: Any = opcode.arg.reader(stream) if opcode.arg else None
+    except (ValueError, OverflowError):
+        raise damaged from None
+    name, original = opcode.name, content[start : stream.tell()]
+    if name in _INSTEAD:
+        return name, _INSTEAD[name]
+    if name in _TEXTS and len(value) > _LONGEST_TEXT:
+        text = str(value[:_LONGEST_TEXT]).encode(errors="replace")
+        return name, pickle.BINUNICODE + len(text).to_bytes(4, "little") + text
+    if name == "PROTO":
+        raise UnreadableError(f"it uses pickle protocol {value}, which is not known")
+    if name in ("PUT", "LONG_BINPUT", "GET"):
+        if not 0 <= value <= start:
+            raise damaged
+    elif name in _NUMBERS:
+        if len(original) > 32:
+            raise damaged
+    elif name not in {"STOP", *_NAMING, *_TEXTS}:
+        raise NotPlainError(f"the pickle operation {name}")
+    return name, original
