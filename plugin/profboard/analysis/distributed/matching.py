@@ -1,0 +1,110 @@
+"""Find the calls of different workers that are one collective."""
+
+import numpy as np
+
+from profboard.analysis.distributed.clocks import align
+from profboard.analysis.distributed.grouped import ordinals
+from profboard.analysis.distributed.job import Job
+from profboard.analysis.statistics import largest_by
+from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, max_by, min_by
+
+_SAME_SIZE_FOR_ALL = ("all_reduce", "broadcast", "reduce")
+_MOST_SHIFT = 256
+_SAMPLE_CALLS = 64
+
+
+def match(job: Job) -> Ints:
+    """Numbers the collectives from 0, and gives each call's. A call without partners has one to itself."""
+    calls, lane = job.calls, _lanes(job)
+    lanes = int(lane.max(initial=NONE)) + 1
+    is_exchange = _of_signature(job, [each.kind == "send_recv" for each in job.signatures])
+    # Each end of a send numbers it among all its own sends and receives.
+    numbered = (min_by(lane, calls.sequence, lanes) >= 0)[lane] & ~is_exchange
+    block, firsts = group_rows(lane, np.where(numbered | (not job.steps_agree), NONE, calls.step))
+    run, run_firsts = group_rows(block, job.worker)
+    lengths = count_by(run, len(run_firsts))
+    is_full = lengths[run] == max_by(block[run_firsts], lengths, len(firsts))[block]
+
+    place = np.where(numbered, calls.sequence, ordinals(run))
+    unsure = ~numbered & ~(is_full & job.steps_agree)
+    # Without the peers' numbers, there is no telling who of three or more exchanged with whom.
+    members = count_by(lane[group_rows(lane, job.worker)[1]], lanes)[lane]
+    alone = is_exchange & (members > 2)
+    if (unsure & ~alone).any():
+        leader = largest_by(block[run_firsts], lengths, len(firsts))[block[run_firsts]]
+        _place_by_time(job, _numbered(block, place, unsure | alone), run, leader, unsure & ~alone, place)
+    return _numbered(block, place, alone | (place < 0))
+
+
+def _of_signature(job: Job, flags: list[bool]) -> Mask:
+    return np.array(flags, bool)[job.calls.signature]
+
+
+def _lanes(job: Job) -> Ints:
+    """Calls can match only within a lane: one signature and, where all must agree on it, one size."""
+    signature, size = job.calls.signature, job.calls.bytes
+    sized = _of_signature(job, [each.kind in _SAME_SIZE_FOR_ALL for each in job.signatures])
+    sized &= (min_by(signature, size, len(job.signatures)) >= 0)[signature]
+    return group_rows(signature, np.unique(np.where(sized, size, NONE), return_inverse=True)[1])[0]
+
+
+def _numbered(block: Ints, place: Ints, alone: Mask) -> Ints:
+    dense = np.unique(np.where(alone, NONE, place), return_inverse=True)[1]
+    return group_rows(block, dense, np.where(alone, np.arange(len(block)), NONE))[0]
+
+
+def _place_by_time(job: Job, sure: Ints, run: Ints, leader: Ints, unsure: Mask, place: Ints) -> None:
+    """A run is one worker's calls in a block. Each unsure one gets its places from the block's longest."""
+    start, end, offsets = job.calls.start, job.calls.end, align(job, sure)
+    lengths = np.bincount(run)
+    rows_of = np.split(np.argsort(run, kind="stable"), np.cumsum(lengths)[:-1])
+    guessed: dict[tuple[int, int], int] = {}
+    for number in sorted(np.unique(run[unsure]).tolist(), key=lambda number: -lengths[number]):
+        own, led = rows_of[number], rows_of[leader[number]]
+        one, other = int(job.worker[own[0]]), int(job.worker[led[0]])
+        if one == other:
+            continue
+        offset = int(offsets.offset[one] - offsets.offset[other])
+        if offsets.island[one] != offsets.island[other]:
+            if (one, other) not in guessed:
+                shift, guessed[one, other] = _best_shift(end[own], end[led], offset)
+                if shift == 0 and len(own) == len(led):
+                    continue
+            offset = guessed[one, other]
+        partner = _nearest(end[own] + offset, end[led])
+        is_mutual = _nearest(end[led], end[own] + offset)[partner] == np.arange(len(own))
+        theirs = led[partner]
+        # The offset is only as exact as the ends coincide.
+        slack = np.minimum(end[own] - start[own], end[theirs] - start[theirs])
+        meet = (
+            np.maximum(start[own] + offset, start[theirs])
+            <= np.minimum(end[own] + offset, end[theirs]) + slack
+        )
+        if job.signatures[job.calls.signature[own[0]]].pair:
+            meet[:] = True  # A buffered send is over before its receive begins.
+        place[own] = np.where(is_mutual & meet, partner, NONE)
+
+
+def _nearest(times: Ints, among: Ints) -> Ints:
+    order = np.argsort(among, kind="stable")
+    ordered = among[order]
+    nearest: Ints = order[np.searchsorted(ordered[:-1] + np.diff(ordered) // 2, times)]
+    return nearest
+
+
+def _best_shift(own: Ints, led: Ints, recorded: int) -> tuple[int, int]:
+    """By how many calls, and how much time, to move one series of ends so that it has the other's rhythm."""
+    sample = np.unique(np.linspace(0, len(own) - 1, _SAMPLE_CALLS).astype(int))
+    middle, near = len(own) // 2, np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
+    by_clock = int(_nearest(own[[middle]] + recorded, led)[0]) - middle
+    shifts = np.unique(np.r_[near, near + by_clock, near + len(led) - len(own)])
+    shifts = shifts[(shifts + middle >= 0) & (shifts + middle < len(led))]
+    at = sample + shifts[:, None]
+    gaps = np.where((at >= 0) & (at < len(led)), led[np.clip(at, 0, len(led) - 1)] - own[sample], np.nan)
+    gaps = np.column_stack([gaps, led[shifts + middle] - own[middle]])
+    offsets = np.nanmedian(gaps, axis=1)
+    # A call that fits badly, or has no partner, costs a fixed amount.
+    worst = max(float(np.median(np.abs(np.diff(led)))) / 4, 1) if len(led) > 1 else 1
+    misfit = np.fmin(np.abs(gaps - offsets[:, None]), worst).mean(axis=1)
+    best = np.lexsort((np.abs(offsets - recorded), misfit))[0]
+    return int(shifts[best]), round(offsets[best])

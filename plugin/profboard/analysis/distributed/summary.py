@@ -1,0 +1,126 @@
+"""The little that is kept of each worker, so that comparing them opens no profile."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.activity import covered, device_activity, host_activity, phase_intervals
+from profboard.analysis.distributed.arguments import Signature
+from profboard.analysis.distributed.calls import Calls, find_calls, host_collectives
+from profboard.analysis.steps import find_steps
+from profboard.model.arrays import Ints
+from profboard.model.details import Device
+from profboard.model.events import Phase
+from profboard.model.intervals import Intervals
+from profboard.model.memo import stored
+from profboard.model.profile import Profile
+
+
+class Figure(IntEnum):
+    """The columns of `Summary.figures`, in nanoseconds."""
+
+    START = 0
+    END = 1
+    COMPUTATION = 2
+    COMMUNICATION = 3
+    OVERLAP = 4
+    DEVICE_BUSY = 5
+    # Host time in each phase, less the time spent waiting for the device or for other workers.
+    DATALOADER = 6
+    FORWARD = 7
+    BACKWARD = 8
+    OPTIMIZATION = 9
+    OTHER = 10
+
+
+PHASE_FIGURES = [Figure[phase.name] for phase in Phase]
+
+
+@dataclass(frozen=True)
+class Summary:
+    rank: int | None
+    world_size: int | None
+    backend: str | None
+    has_subgroups: bool
+    host: str | None
+    process: str | None
+    device: Device | None
+    origin_ns: int
+    end_ns: int
+    has_work: bool
+    has_steps: bool
+    step_names: list[str]
+    incomplete: list[bool]
+    figures: Ints
+    """A row per step."""
+    calls: Calls
+    signatures: list[Signature]
+    only_enqueued: bool
+    """The calls are the host's share of collectives whose kernels were not recorded."""
+
+
+@stored
+def summarize(profile: Profile) -> Summary:
+    environment, steps, activities = profile.environment, find_steps(profile), device_activity(profile)
+    communicating = [index for index, each in activities.items() if len(each.communication)]
+    index = next(iter(communicating or activities), None)
+    ranges, only_enqueued = host_collectives(profile)
+    communication, busy = covered(profile.host, ranges), Intervals.between(0, 0)
+    if index is None:
+        computation = host_activity(profile)["operators"]
+    else:
+        computation, busy = activities[index].compute, activities[index].busy
+        communication |= activities[index].communication
+    sets = (computation, communication, computation & communication, busy)
+    figures = [steps.start, steps.end, *(each.overlap(steps.start, steps.end) for each in sets)]
+    calls, signatures = find_calls(profile, index, computation)
+    return Summary(
+        rank=environment.rank,
+        world_size=environment.world_size,
+        backend=environment.backend,
+        has_subgroups=any(
+            1 < (each.size or 0) < (environment.world_size or 0) for each in environment.groups
+        ),
+        host=environment.host,
+        process=profile.tracks[main_thread(profile)].process if len(profile.host) else None,
+        device=None if index is None else _device(profile, index),
+        origin_ns=profile.origin_ns,
+        end_ns=profile.end_ns,
+        has_work=len(profile.host) + len(profile.device) > 0,
+        has_steps=steps.recorded,
+        step_names=steps.names,
+        incomplete=steps.incomplete.tolist(),
+        figures=np.column_stack([*figures, *_working_times(profile)]),
+        calls=calls,
+        signatures=signatures,
+        only_enqueued=only_enqueued,
+    )
+
+
+def main_thread(profile: Profile) -> int:
+    steps, tracks = find_steps(profile), profile.host.track
+    return int(tracks[steps.row[0]] if steps.recorded else np.bincount(tracks, minlength=1).argmax())
+
+
+def host_waiting(profile: Profile) -> Intervals:
+    """Workers that are early spend their lead here, which would hide what the late one does meanwhile."""
+    activity = host_activity(profile)
+    return activity["blocked"] | activity["communication"]
+
+
+def _working_times(profile: Profile) -> list[Ints]:
+    steps, waiting = find_steps(profile), host_waiting(profile)
+    start, end = steps.host_start, steps.host_end
+    phases = [phase for phase in Phase if phase != Phase.OTHER]
+    columns = [(phase_intervals(profile, phase) - waiting).overlap(start, end) for phase in phases]
+    return [*columns, end - start - waiting.overlap(start, end) - sum(columns)]
+
+
+def _device(profile: Profile, index: int) -> Device:
+    listed = profile.environment.devices
+    kinds = {
+        msgspec.structs.replace(each, id=index) for each in [d for d in listed if d.id == index] or listed
+    }
+    return kinds.pop() if len(kinds) == 1 else Device(index)

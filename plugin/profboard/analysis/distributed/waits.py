@@ -1,0 +1,97 @@
+"""Split matched calls into waiting and transfer, and measure how late each worker arrives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from profboard.analysis.distributed.clocks import Offsets, align
+from profboard.analysis.distributed.grouped import median_of_others
+from profboard.analysis.distributed.job import Job
+from profboard.analysis.distributed.matching import match
+from profboard.analysis.distributed.summary import Figure
+from profboard.analysis.statistics import largest_by
+from profboard.model.arrays import Floats, Ints, Mask, count_by, group_rows, max_by, min_by
+from profboard.model.intervals import Intervals
+
+
+@dataclass(frozen=True)
+class Waits:
+    offsets: Offsets
+    # One entry per call.
+    collective: Ints
+    matched: Mask
+    wait: Ints
+    # One entry per collective.
+    members: Ints
+    shortest: Ints
+    last: Ints
+    """The call that arrived last: the shortest."""
+    first: Ints
+    # A row per worker and a column per step.
+    compared: Mask
+    waiting: Ints
+    transfer: Ints
+    lag: Ints
+
+
+def find_waits(job: Job) -> Waits:
+    calls, collective = job.calls, match(job)
+    count, duration = int(collective.max(initial=-1)) + 1, calls.end - calls.start
+    members, shortest = count_by(collective, count), min_by(collective, duration, count)
+    matched, wait = members[collective] > 1, duration - shortest[collective]
+    first = largest_by(collective, duration, count)
+    compared = np.zeros(job.present.shape, bool)
+    compared[job.worker[matched], calls.step[matched]] = True
+    behind = np.nan_to_num(median_of_others(collective, wait) - wait)
+    return Waits(
+        offsets=align(job, collective),
+        collective=collective,
+        matched=matched,
+        wait=wait,
+        members=members,
+        shortest=shortest,
+        last=largest_by(collective, -duration, count),
+        first=first,
+        compared=compared,
+        waiting=waiting_times(job, matched, wait),
+        transfer=_covered(job, matched, calls.start + wait),
+        lag=step_lags(job, matched, behind, calls.stall[first][collective]),
+    )
+
+
+def waiting_times(job: Job, matched: Mask, wait: Ints) -> Ints:
+    """The time in each step in which a matched call runs and none is transferring."""
+    return _covered(job, matched, job.calls.start) - _covered(job, matched, job.calls.start + wait)
+
+
+def step_lags(job: Job, matched: Mask, behind: Floats, stall: Ints) -> Ints:
+    """The furthest that each worker is behind in each step, given how far it is at each call.
+
+    While the others work on, the same lag shows again at the next call. As far as they stood still
+    (`stall`), it was paid for, and what shows at the next call comes on top of it.
+    """
+    rows, (workers, steps) = np.flatnonzero(matched), job.present.shape
+    cell = job.worker[rows] * steps + job.calls.step[rows]
+    groups: dict[object, int] = {}
+    group = [
+        groups.setdefault((each.group, each.group_ranks, each.pair), len(groups)) for each in job.signatures
+    ]
+    series = group_rows(cell, np.array(group, int)[job.calls.signature[rows]])[0]
+    order = np.argsort(series, kind="stable")
+    late, held = behind[rows[order]].astype(np.int64), stall[rows[order]]
+    paid = np.clip(late, -np.maximum(held, 0), np.maximum(held, 0))
+    before = np.cumsum(paid) - paid
+    begins = (np.diff(series[order], prepend=-1) != 0) | (np.roll(held, 1) < 0)
+    carried = before - before[begins][np.cumsum(begins) - 1]
+    return np.maximum(max_by(cell[order], carried + late, workers * steps), 0).reshape(workers, steps)
+
+
+def _covered(job: Job, wanted: Mask, start: Ints) -> Ints:
+    # With the workers laid end to end, one union serves them all.
+    windows = job.figures[:, :, [Figure.START, Figure.END]]
+    lengths = np.maximum(windows.max(axis=(1, 2)), max_by(job.worker, job.calls.end, len(windows))) + 1
+    origin = np.cumsum(lengths) - lengths
+    shift = origin[job.worker[wanted]]
+    union = Intervals.union(start[wanted] + shift, job.calls.end[wanted] + shift)
+    windows = windows + origin[:, None, None]
+    return union.overlap(windows[:, :, 0].ravel(), windows[:, :, 1].ravel()).reshape(job.present.shape)
