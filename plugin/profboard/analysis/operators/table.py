@@ -199,7 +199,8 @@ def _answer(rows: list[OperatorRow]) -> str:
     if not on_device.device_self_us:
         return f"Of the operators, {on_host.name} takes the most host time ({host})."
     device = f"{format_time(1000 * on_device.device_self_us)}, {format_share(on_device.device_share or 0)}"
+    other = "" if on_host.name == on_device.name else f"{on_host.name} "
     return (
         f"Of the operators, {on_device.name} takes the most device time ({device}) "
-        f"and {on_host.name} the most host time ({host})."
+        f"and {other}the most host time ({host})."
     )
