@@ -65,11 +65,25 @@ def _lists(data: Row, tables: Tables, chosen: str | None) -> dict[str, list[Row]
         for key, rows in data.items()
         if isinstance(rows, list) and key != "warnings" and all(isinstance(row, dict) for row in rows)
     }
+    for key in filter(None, (*tables, chosen)):
+        outer, _, inner = key.partition(".")
+        if lists.get(outer) and isinstance(lists[outer][0].get(inner), list):
+            lists[key] = _inner_rows(lists[outer], inner)
     if chosen is None:
         return {key: lists[key] for key in tables if key in lists} or lists
     if chosen not in lists:
         raise UsageError(f'There is no table "{chosen}". Choose from: {", ".join(lists)}')
     return {chosen: lists[chosen]}
+
+
+def _inner_rows(rows: list[Row], key: str) -> list[Row]:
+    """The table `outer.key`: each row's own list, after that row's plain values."""
+    return [
+        {name: value for name, value in row.items() if not isinstance(value, list)} | _flat(inner)
+        for row in rows
+        for inner in row[key]
+        if isinstance(inner, dict)
+    ]
 
 
 def _flat(row: Row, prefix: str = "") -> Row:
@@ -100,6 +114,8 @@ def _csv(rows: list[Row]) -> str:
 def _lines(data: Row, lists: dict[str, list[Row]], tables: Tables) -> Iterator[str]:
     if answer := data.get("answer"):
         yield printable(answer)
+    if isinstance(summary := data.get("summary"), str):
+        yield printable(summary)
     figures = {
         key: value
         for key, value in data.items()
@@ -121,8 +137,12 @@ def _lines(data: Row, lists: dict[str, list[Row]], tables: Tables) -> Iterator[s
 def _table(rows: list[Row], columns: Sequence[str]) -> Iterator[str]:
     columns = [key for key in columns if any(row.get(key) not in (None, []) for row in rows)]
     is_number = [any(type(row.get(key)) in (int, float) for row in rows) for key in columns]
-    cells = [[_cell(key, row.get(key)) for key in columns] for row in rows]
+    cells = [[_indent(key, row) + _cell(key, row.get(key)) for key in columns] for row in rows]
     return _aligned([[_label(key) for key in columns], *cells], is_number)
+
+
+def _indent(key: str, row: Row) -> str:
+    return "  " * int(row.get("indent", 0)) if key == "name" else ""
 
 
 def _aligned(lines: list[list[str]], is_number: list[bool]) -> Iterator[str]:
