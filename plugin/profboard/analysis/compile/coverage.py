@@ -1,0 +1,179 @@
+"""How much of a profile, of a step or of several workers torch.compile captured."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, TypeVar
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.compile.capture import find_capture
+from profboard.analysis.compile.markers import GENERATED_KERNEL, find_markers
+from profboard.analysis.result import share, us
+from profboard.analysis.steps import WHOLE_TRACE, find_steps
+from profboard.model.arrays import Ints, count_by, group_rows, sum_by
+from profboard.model.memo import memoized, stored
+from profboard.model.profile import Profile
+
+Number = TypeVar("Number", int, float)
+Status = Literal["measured", "unmarked", "eager"]
+"""There are graph calls; there is compiled code but no marker of its graphs; there is neither."""
+
+
+class Amount(msgspec.Struct, frozen=True):
+    operators: int | None = None
+    time_us: float | None = None
+    """On the host."""
+    device_us: float | None = None
+    fusions: int | None = None
+
+
+class CoverageRow(msgspec.Struct, frozen=True):
+    unique_graphs: int | None
+    graph_calls: int | None
+    captured_operators: int | None
+    total_operators: int | None
+    operator_share: float | None
+    time_share: float | None
+
+
+class Coverage(msgspec.Struct, frozen=True):
+    unique_graphs: int | None
+    graph_calls: int | None
+    captured: Amount
+    total: Amount
+    missed_operators: int | None
+
+    @property
+    def operator_share(self) -> float | None:
+        return _share(self.captured.operators, self.total.operators)
+
+    @property
+    def time_share(self) -> float | None:
+        return _share(self.captured.time_us, self.total.time_us)
+
+    @property
+    def device_share(self) -> float | None:
+        return _share(self.captured.device_us, self.total.device_us)
+
+    def row(self) -> CoverageRow:
+        counts = (self.unique_graphs, self.graph_calls, self.captured.operators, self.total.operators)
+        return CoverageRow(*counts, self.operator_share, self.time_share)
+
+    def summary(self) -> str | None:
+        """`3 graphs 3 graph calls 12/15 = 80% ops 74% time`, without the parts that are unknown."""
+        if self.graph_calls is None or self.time_share is None:
+            return None
+        parts = [] if self.unique_graphs is None else [f"{self.unique_graphs} graphs"]
+        parts.append(f"{self.graph_calls} graph calls")
+        if self.operator_share is not None:
+            parts.append(
+                f"{self.captured.operators}/{self.total.operators} = {_percent(self.operator_share)} ops"
+            )
+        return " ".join([*parts, f"{_percent(self.time_share)} time"])
+
+
+@memoized
+def status(profile: Profile) -> Status:
+    markers = find_markers(profile)
+    if len(markers.calls):
+        return "measured"
+    generated = profile.names_matching(GENERATED_KERNEL)
+    ran_generated = generated[profile.device.name].any() or generated[profile.host.name].any()
+    return "unmarked" if len(markers.regions) or ran_generated else "eager"
+
+
+def coverage(profile: Profile, step: str | None = None) -> Coverage:
+    if step is None or step == WHOLE_TRACE:
+        return whole_coverage(profile)
+    (chosen,) = find_steps(profile).choose(step).tolist()
+    return step_coverages(profile)[int(chosen)]
+
+
+@stored
+def whole_coverage(profile: Profile) -> Coverage:
+    capture = find_capture(profile)
+    sizes = map(len, (capture.graph, capture.operators, capture.work))
+    return _coverages(profile, 1, *(np.zeros(size, np.int32) for size in sizes))[0]
+
+
+@memoized
+def step_coverages(profile: Profile) -> list[Coverage]:
+    steps, capture, start = find_steps(profile), find_capture(profile), profile.host.start
+    of_call, of_operator = steps.at(start[find_markers(profile).calls]), steps.at(start[capture.operators])
+    return _coverages(profile, len(steps), of_call, of_operator, steps.of_device[capture.work])
+
+
+def added(coverages: Sequence[Coverage]) -> Coverage:
+    """The sum over workers. A count that one of them does not know is unknown."""
+
+    def amount(amounts: list[Amount]) -> Amount:
+        # A worker without a device has no device time to add.
+        on_device = [each.device_us for each in amounts if each.device_us is not None or each.time_us is None]
+        return Amount(
+            _sum(each.operators for each in amounts),
+            _sum(each.time_us for each in amounts),
+            _sum(on_device),
+            _sum(each.fusions for each in amounts),
+        )
+
+    return Coverage(
+        _sum(each.unique_graphs for each in coverages),
+        _sum(each.graph_calls for each in coverages),
+        amount([each.captured for each in coverages]),
+        amount([each.total for each in coverages]),
+        _sum(each.missed_operators for each in coverages),
+    )
+
+
+def _coverages(
+    profile: Profile, size: int, of_call: Ints, of_operator: Ints, of_work: Ints
+) -> list[Coverage]:
+    """One for each group from 0 to size - 1, given the group of each call, operator and device event."""
+    if status(profile) == "unmarked":
+        return [Coverage(None, None, Amount(), Amount(), None)] * size
+    capture, host = find_capture(profile), profile.host
+    calls, fused = count_by(of_call, size), count_by(of_call[capture.fused], size)
+    nameless = count_by(of_call[capture.graph < 0], size)
+    graphs = count_by(of_call[group_rows(of_call, capture.graph)[1]], size)
+
+    is_missed = capture.call_of_operator < 0
+    inside, missed = count_by(of_operator[~is_missed], size), count_by(of_operator[is_missed], size)
+    inside_time = sum_by(of_call, capture.call_time, size)
+    rows = capture.operators[is_missed]
+    missed_time = sum_by(of_operator[is_missed], host.end[rows] - host.start[rows], size)
+
+    work_time, is_inside = profile.device.duration[capture.work], capture.call_of_work >= 0
+    device_time = sum_by(of_work, work_time, size)
+    inside_device_time = sum_by(of_work[is_inside], work_time[is_inside], size)
+
+    def one(at: int) -> Coverage:
+        def amount(operators: int, unfusable: int, time: int, on_device: int) -> Amount:
+            device_us = us(on_device) if len(capture.work) else None
+            if fused[at]:
+                return Amount(None, us(time), device_us, None)
+            return Amount(int(operators), us(time), device_us, max(int(operators - unfusable), 0))
+
+        return Coverage(
+            None if nameless[at] else int(graphs[at]),
+            int(calls[at]),
+            amount(inside[at], calls[at], inside_time[at], inside_device_time[at]),
+            amount(inside[at] + missed[at], 1, inside_time[at] + missed_time[at], device_time[at]),
+            int(missed[at]),
+        )
+
+    return [one(at) for at in range(size)]
+
+
+def _sum(values: Iterable[Number | None]) -> Number | None:
+    listed = list(values)
+    known = [value for value in listed if value is not None]
+    return sum(known[1:], known[0]) if known and len(known) == len(listed) else None
+
+
+def _share(part: float | None, whole: float | None) -> float | None:
+    return None if part is None or whole is None else share(part, whole)
+
+
+def _percent(fraction: float) -> str:
+    """Rounded down, so that 100% means that nothing was missed."""
+    return f"{int(round(100 * fraction, 9))}%"

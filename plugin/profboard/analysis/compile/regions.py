@@ -1,0 +1,201 @@
+"""The frames that Dynamo compiled, what their guards cost, and where their graphs break."""
+
+import re
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from profboard.analysis.compile.capture import find_capture
+from profboard.analysis.compile.markers import GUARDS, PROLOGUE, find_markers, holder, in_step, rows_named
+from profboard.analysis.compile.missed import region_id
+from profboard.analysis.frames import parse_frame
+from profboard.analysis.result import us
+from profboard.analysis.stacks import call_paths, host_paths
+from profboard.model.arrays import NONE, Ints, Mask, count_by, lookup, sum_by
+from profboard.model.memo import memoized
+from profboard.model.profile import Profile
+
+_RESUMED = re.compile(r"torch_dynamo_resume_in_(.+)_at_(\d+)")
+# The wrappers of an unbroken graph run these themselves, to write inputs back and to rebuild views.
+_BOOKKEEPING = (
+    r"^aten::(copy_|detach_?|alias|as_strided|view|_unsafe_view|lift_fresh|to|empty|set_|scalar_tensor)$"
+)
+
+
+class Region(msgspec.Struct):
+    name: str
+    """`0/1` is frame 0 after one recompilation."""
+    source: str | None
+    calls: int
+    total_us: float
+    """With the regions that it calls or resumes in."""
+    graph_calls: int | None
+    graph_us: float | None
+    eager_us: float | None
+    guard_us: float
+    event_id: int
+
+
+class GraphBreak(msgspec.Struct):
+    region: str
+    """The region whose graph ends early."""
+    source: str | None
+    """The line at which it resumes, else the function that ran eagerly, else the region's own."""
+    resumes_in: list[str]
+    operators: list[str]
+    """Those that ran eagerly in the region, most costly first."""
+    calls: int
+    host_us: float | None
+    """Of those operators. None if the region's graph has no marker."""
+    device_us: float | None
+    guard_us: float
+    """Of the regions that it resumes in, which an unbroken graph would not pay."""
+    event_id: int
+
+
+@dataclass(frozen=True)
+class _RegionCalls:
+    """One entry per row of `Markers.regions`."""
+
+    name: Ints
+    caller: Ints
+    guard_time: Ints
+    graph_calls: Ints
+    graph_time: Ints
+    unmarked: Mask
+    """It ran a graph that left no marker, so that its operators cannot be told from eager ones."""
+    # One entry per eager operator in a region.
+    eager: Ints
+    region_of_eager: Ints
+    eager_device_time: Ints
+
+
+def regions(profile: Profile, step: str | None = None) -> list[Region]:
+    """In the order in which they first ran."""
+    host, rows, found = profile.host, find_markers(profile).regions, _region_calls(profile)
+    duration = host.end[rows] - host.start[rows]
+    eager_time = sum_by(found.region_of_eager, host.end[found.eager] - host.start[found.eager], len(rows))
+    listed = []
+    for name, calls in _by_name(profile, step):
+        is_marked = not found.unmarked[calls].any()
+        listed.append(
+            Region(
+                name=region_id(name),
+                source=_function(profile, int(rows[calls[0]])),
+                calls=len(calls),
+                total_us=us(duration[calls].sum()),
+                graph_calls=int(found.graph_calls[calls].sum()) if is_marked else None,
+                graph_us=us(found.graph_time[calls].sum()) if is_marked else None,
+                eager_us=us(eager_time[calls].sum()) if is_marked else None,
+                guard_us=us(found.guard_time[calls].sum()),
+                event_id=int(rows[calls[duration[calls].argmax()]]),
+            )
+        )
+    return listed
+
+
+def graph_breaks(profile: Profile, step: str | None = None) -> list[GraphBreak]:
+    """The regions that go on in another region or run operators eagerly, most costly first."""
+    host, rows, found = profile.host, find_markers(profile).regions, _region_calls(profile)
+    is_evidence = ~profile.names_matching(_BOOKKEEPING)[host.name[found.eager]]
+    is_broken = count_by(np.r_[found.caller, found.region_of_eager[is_evidence]], len(rows)) > 0
+    breaks = []
+    for name, calls in _by_name(profile, step):
+        broken = calls[is_broken[calls]]
+        if not len(broken):
+            continue
+        resumed = np.flatnonzero(np.isin(found.caller, broken))
+        chosen = np.isin(found.region_of_eager, broken)
+        eager, on_device = found.eager[chosen], found.eager_device_time[chosen]
+        on_host = host.end[eager] - host.start[eager]
+        names, of_eager = np.unique(host.name[eager], return_inverse=True)
+        costs = sum_by(of_eager, np.maximum(on_host, on_device), len(names))
+        is_marked = not found.unmarked[broken].any()
+        breaks.append(
+            GraphBreak(
+                region=region_id(name),
+                source=_break_source(profile, int(rows[broken[0]]), rows[resumed[:1]], eager[:1]),
+                resumes_in=[region_id(profile.names[each]) for each in np.unique(found.name[resumed])],
+                operators=[profile.names[each] for each in names[np.argsort(-costs, kind="stable")]],
+                calls=len(broken),
+                host_us=us(on_host.sum()) if is_marked else None,
+                device_us=us(on_device.sum()) if is_marked and len(find_capture(profile).work) else None,
+                guard_us=us(found.guard_time[resumed].sum()),
+                event_id=int(eager[on_host.argmax()] if len(eager) else rows[resumed[0]]),
+            )
+        )
+    return sorted(breaks, key=lambda each: -max(each.host_us or 0, each.device_us or 0))
+
+
+def guard_time_us(profile: Profile, step: str | None = None) -> float:
+    rows = rows_named(profile, GUARDS)
+    rows = rows[in_step(profile, step, rows)]
+    return us((profile.host.end[rows] - profile.host.start[rows]).sum())
+
+
+@memoized
+def _region_calls(profile: Profile) -> _RegionCalls:
+    host, markers, capture = profile.host, find_markers(profile), find_capture(profile)
+    rows, size = markers.regions, len(markers.regions)
+
+    # The guards are checked just before the region, beside it.
+    guards = rows_named(profile, GUARDS)
+    latest = lookup(guards, np.searchsorted(guards, rows) - 1)
+    is_own = (latest > np.r_[NONE, rows[:-1]][:size]) & (lookup(host.parent, latest) == host.parent[rows])
+    is_own &= lookup(host.track, latest) == host.track[rows]
+    guard_time = np.where(is_own, lookup(host.end, latest) - lookup(host.start, latest), 0)
+
+    of_call = holder(host, rows, markers.calls)
+    graph_calls = count_by(of_call, size)
+    prologues = rows_named(profile, PROLOGUE)
+    ran_graph = count_by(holder(host, rows, prologues), size) > 0 if len(prologues) else np.ones(size, bool)
+    unmarked = ran_graph & (graph_calls == 0)
+
+    region = holder(host, rows, capture.operators)
+    is_eager = (capture.call_of_operator < 0) & ~lookup(unmarked, region, True)
+    work_time = sum_by(capture.operator_of_work, profile.device.duration[capture.work], len(region))
+    return _RegionCalls(
+        name=host.name[rows],
+        caller=holder(host, rows, host.parent[rows]),
+        guard_time=guard_time,
+        graph_calls=graph_calls,
+        graph_time=sum_by(of_call, capture.call_time, size),
+        unmarked=unmarked,
+        eager=capture.operators[is_eager],
+        region_of_eager=region[is_eager],
+        eager_device_time=work_time[is_eager],
+    )
+
+
+def _by_name(profile: Profile, step: str | None) -> list[tuple[str, Ints]]:
+    """Each region's name, with the positions of its calls in `Markers.regions`."""
+    rows = find_markers(profile).regions
+    chosen = np.flatnonzero(in_step(profile, step, rows))
+    chosen = chosen[np.argsort(profile.host.name[rows[chosen]], kind="stable")]
+    names, firsts = np.unique(profile.host.name[rows[chosen]], return_index=True)
+    named = [
+        (profile.names[name], calls) for name, calls in zip(names, np.split(chosen, firsts[1:]), strict=False)
+    ]
+    return sorted(named, key=lambda each: int(profile.host.start[rows[each[1]]].min()))
+
+
+def _function(profile: Profile, region: int) -> str | None:
+    """The Python function that a region runs: the first frame in it."""
+    host, frames = profile.host, profile.frames
+    on_track = frames.rows_of(int(host.track[region]))
+    first = on_track.start + int(np.searchsorted(frames.start[on_track], host.start[region]))
+    if first >= on_track.stop or frames.end[first] > host.end[region]:
+        return None
+    name = profile.names[frames.name[first]]
+    return name if parse_frame(name).file else None
+
+
+def _break_source(profile: Profile, region: int, resumed: Ints, eager: Ints) -> str | None:
+    for row in resumed.tolist():
+        frame = parse_frame(_function(profile, row) or "")
+        if resume := _RESUMED.fullmatch(frame.function):
+            return f"{frame.file}({resume[2]}): {resume[1]}"
+    if len(eager):
+        return call_paths(profile).source_name(int(host_paths(profile)[eager[0]]))
+    return _function(profile, region)

@@ -1,0 +1,182 @@
+"""The Compile view's results, and the sentences that lead them."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from profboard.analysis.compile.compiling import (
+    CompilePhase,
+    Recompilation,
+    compile_phases,
+    compile_time_us,
+    recompilations,
+    recompile_count,
+)
+from profboard.analysis.compile.coverage import (
+    Amount,
+    Coverage,
+    CoverageRow,
+    Status,
+    added,
+    coverage,
+    status,
+    step_coverages,
+)
+from profboard.analysis.compile.generated import GeneratedKernel, NodeRow, generated_kernels, node_rows
+from profboard.analysis.compile.markers import rows_named
+from profboard.analysis.compile.missed import MissedOperator, missed_operators
+from profboard.analysis.compile.nodes import NODE_MARKER, event_nodes
+from profboard.analysis.compile.regions import GraphBreak, Region, graph_breaks, guard_time_us, regions
+from profboard.analysis.result import Result
+from profboard.analysis.steps import find_steps
+from profboard.model.profile import Profile
+from profboard.model.units import counted, format_share, format_time
+
+_HOW_TO_MARK = "torch.compile(model, backend=profboard.record.marked_backend(backend))"
+
+
+class NamedCoverage(CoverageRow, frozen=True):
+    name: str
+    device_share: float | None
+
+
+class CoverageResult(Result, kw_only=True):
+    answer: str
+    summary: str | None
+    unique_graphs: int | None
+    graph_calls: int | None
+    captured: Amount
+    total: Amount
+    operator_share: float | None
+    time_share: float | None
+    device_share: float | None
+    coverage: list[CoverageRow]
+    """One row, for CSV."""
+
+
+class Compile(CoverageResult, kw_only=True):
+    status: Status
+    recompiles: int | None
+    compile_us: float
+    guard_us: float | None
+    steps: list[NamedCoverage]
+    missed: list[MissedOperator]
+    breaks: list[GraphBreak]
+    regions: list[Region]
+    recompilations: list[Recompilation]
+    phases: list[CompilePhase]
+    kernels: list[GeneratedKernel]
+    nodes: list[NodeRow]
+
+
+class CompileWorkers(CoverageResult, kw_only=True):
+    workers: list[NamedCoverage]
+
+
+def compile_report(profile: Profile, step: str | None = None) -> Compile:
+    covered, steps, listed = coverage(profile, step), find_steps(profile), regions(profile, step)
+    by_step = steps.recorded and status(profile) == "measured"
+    report = Compile(
+        answer="",
+        **_figures(covered),  # type: ignore[arg-type]
+        status=status(profile),
+        recompiles=recompile_count(profile, step),
+        compile_us=compile_time_us(profile, step),
+        guard_us=guard_time_us(profile, step) if listed else None,
+        steps=list(map(_named, steps.names, step_coverages(profile))) if by_step else [],
+        missed=missed_operators(profile, step),
+        breaks=graph_breaks(profile, step),
+        regions=listed,
+        recompilations=recompilations(profile, step),
+        phases=compile_phases(profile, step),
+        kernels=generated_kernels(profile, step),
+        nodes=node_rows(profile, step),
+        warnings=_warnings(profile, listed),
+    )
+    report.answer = " ".join([_lead(report.status, covered), *_faults(report)])
+    return report
+
+
+def compile_workers(coverages: Mapping[str, Coverage], warnings: list[str]) -> CompileWorkers:
+    total = added(list(coverages.values()))
+    state: Status = "unmarked" if total.graph_calls is None else "measured" if total.graph_calls else "eager"
+    return CompileWorkers(
+        answer=f"{counted(len(coverages), 'worker')} together. {_lead(state, total)}",
+        **_figures(total),  # type: ignore[arg-type]
+        workers=[_named(name, each) for name, each in coverages.items()],
+        warnings=warnings,
+    )
+
+
+def _figures(covered: Coverage) -> dict[str, object]:
+    return {
+        "summary": covered.summary(),
+        "unique_graphs": covered.unique_graphs,
+        "graph_calls": covered.graph_calls,
+        "captured": covered.captured,
+        "total": covered.total,
+        "operator_share": covered.operator_share,
+        "time_share": covered.time_share,
+        "device_share": covered.device_share,
+        "coverage": [covered.row()],
+    }
+
+
+def _named(name: str, covered: Coverage) -> NamedCoverage:
+    return NamedCoverage(
+        **msgspec.structs.asdict(covered.row()), name=name, device_share=covered.device_share
+    )
+
+
+def _lead(state: Status, covered: Coverage) -> str:
+    if state == "eager":
+        return "No code compiled by torch.compile ran in this profile."
+    if state == "unmarked":
+        return (
+            "Compiled code ran, but its graph calls left no marker, so coverage is unknown. "
+            f"Record it with {_HOW_TO_MARK}."
+        )
+    if not covered.graph_calls or covered.time_share is None:
+        return "No compiled graph ran an operator here."
+    shares = [f"{format_share(covered.time_share)} of the operators' host time"]
+    if covered.device_share is not None:
+        shares.insert(0, f"{format_share(covered.device_share)} of the device time")
+    if covered.operator_share is not None:
+        shares.insert(
+            0, f"{covered.captured.operators:,} of {counted(covered.total.operators or 0, 'operator')}"
+        )
+    listed = " and ".join(filter(None, [", ".join(shares[:-1]), shares[-1]]))
+    return f"torch.compile captures {listed}, in {counted(covered.graph_calls, 'graph call')}."
+
+
+def _faults(report: Compile) -> list[str]:
+    sentences = []
+    if report.breaks:
+        sentences.append(f"Graphs break in {counted(len(report.breaks), 'region')}.")
+    if report.missed:
+        first = report.missed[0]
+        place = f" in {first.source}" if first.source else ""
+        sentences.append(
+            f"The costliest miss is {first.name}{place}, at {format_time(1000 * first.cost_us)}."
+        )
+    if report.recompiles:
+        sentences.append(f"Frames were recompiled {counted(report.recompiles, 'time')}.")
+    if report.compile_us:
+        sentences.append(f"Compiling took {format_time(1000 * report.compile_us)} of this profile.")
+    return sentences
+
+
+def _warnings(profile: Profile, listed: list[Region]) -> list[str]:
+    warnings = []
+    unmarked = [region.name for region in listed if region.graph_calls is None]
+    if unmarked and status(profile) == "measured":
+        warnings.append(
+            f"No graph call is marked in {counted(len(unmarked), 'region')} ({', '.join(unmarked[:5])}), so the "
+            f"operators there count as missed. Record with {_HOW_TO_MARK}."
+        )
+    if len(rows_named(profile, NODE_MARKER)) and not event_nodes(profile).nodes:
+        warnings.append(
+            "The trace has FX node markers, but no table of those nodes lies beside it. "
+            "profboard.record.trace_handler saves one."
+        )
+    return warnings
