@@ -1,0 +1,91 @@
+"""Which of Lightning's actions runs inside which. A text report does not say, but the loops are fixed."""
+
+import re
+from collections.abc import Sequence
+
+from profboard.analysis.actions.rows import Nesting
+from profboard.model.actions import Action
+
+Place = tuple[str | None, Nesting]
+
+_EPOCH, _BATCH = "run_training_epoch", "run_training_batch"
+_OPTIMIZER_STEP = r"optimizer_step|optimizer_step_(and|with)_closure_\d+"
+_BACKWARD = r"backward|on_(before|after)_backward"
+_IN_CLOSURE = (
+    rf"training_step(_end|_and_backward)?|{_BACKWARD}|(on_before_|optimizer_)?zero_grad|model_forward"
+)
+_OUTERMOST = (
+    r"run_training_epoch|setup|teardown|prepare_data(_per_node)?|setup_train_dataloader"
+    r"|configure_(callbacks|optimizers|model|sharded_model)|on_before_accelerator_backend_setup"
+    r"|on_(fit|train|train_epoch|sanity_check|pretrain_routine)_(start|end)|training_epoch_end"
+    r"|on_(test|predict)_\w+|(test|predict)_(step|next|dataloader)|(test|predict)_dataloader_idx_\d+_next"
+)
+# The sanity check runs these before the first epoch too, and `validate` and `test` without any.
+_EVALUATION = (
+    r"validation_step(_end)?|evaluation_step_and_end|val_(dataloader_idx_\d+_)?next|on_validation_\w+"
+    r"|(evaluation_)?batch_to_device|on_before_batch_transfer"
+)
+# A hook, the actions that it can lie in from the innermost out, and whether all its calls do.
+_RULES: list[tuple[str, tuple[str, ...], Nesting]] = [
+    (_OUTERMOST, (), "inside"),
+    (
+        rf"{_BATCH}|train_dataloader_next|(get|fetch_next)_train_batch|on_(train_)?batch_end",
+        (_EPOCH,),
+        "inside",
+    ),
+    (r"on_(train_)?batch_start|training_batch_to_device", (_EPOCH,), "inside"),
+    (r"transfer_batch_to_device|on_after_batch_transfer", ("batch_to_device",), "inside"),
+    (r"validation_step(_end)?", ("evaluation_step_and_end",), "inside"),
+    (r"on_(before|after)_backward", ("backward",), "inside"),
+    (r"training_step", ("model_forward",), "inside"),
+    (rf"(?!training_step_and_backward)({_IN_CLOSURE})", ("training_step_and_backward",), "inside"),
+    (_IN_CLOSURE, (_OPTIMIZER_STEP,), "inside"),
+    # Without an optimizer step of Lightning's, the training step does the optimization itself.
+    (rf"{_BACKWARD}|on_before_optimizer_step", (_OPTIMIZER_STEP, "training_step"), "inside"),
+    (r"configure_gradient_clipping", (_OPTIMIZER_STEP,), "inside"),
+    (rf"{_OPTIMIZER_STEP}|{_IN_CLOSURE}", (_BATCH, _EPOCH), "inside"),
+    (rf"{_EVALUATION}|lr_scheduler_step", (_EPOCH,), "partly"),
+    (_EVALUATION, (), "inside"),
+]
+
+
+def known_places(actions: Sequence[Action]) -> dict[str, Place]:
+    """The parent of each action whose place is known."""
+    hooks = {action.name: _hook(action.name) for action in actions}
+
+    def named(pattern: str) -> list[Action]:
+        return [action for action in actions if re.fullmatch(pattern, hooks[action.name])]
+
+    holders = {pattern: named(pattern) for _, patterns, _ in _RULES for pattern in patterns}
+    steps, batches = holders[_OPTIMIZER_STEP], holders[_BATCH]
+    # When gradients accumulate, only some training steps run inside an optimizer step.
+    accumulates = bool(steps and batches) and _calls(steps[0]) < _calls(batches[0])
+
+    def place(name: str) -> Place | None:
+        for pattern, around, nesting in _RULES:
+            if not re.fullmatch(pattern, hooks[name]):
+                continue
+            if not around:
+                return None, nesting
+            for holder in around:
+                if holder == _OPTIMIZER_STEP and accumulates and re.fullmatch(_IN_CLOSURE, hooks[name]):
+                    return batches[0].name, "inside"
+                if holders[holder]:
+                    return holders[holder][0].name, nesting
+        return None
+
+    places = {name: found for name in hooks if (found := place(name))}
+    if accumulates:
+        places |= {step.name: (batches[0].name, "unknown") for step in steps}
+    return places
+
+
+def _hook(name: str) -> str:
+    """`[Strategy]DDPStrategy.backward` gives `backward`."""
+    return name.rpartition(".")[2] if name.startswith("[") else name
+
+
+def _calls(action: Action) -> int:
+    if action.calls is not None:
+        return action.calls
+    return round(action.seconds / action.mean_seconds) if action.mean_seconds else 0

@@ -1,0 +1,180 @@
+"""The Actions view's result: every report of a run, and its ranks side by side."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from profboard.analysis.actions.reported import microseconds, reported_rows
+from profboard.analysis.actions.rows import ActionRow
+from profboard.analysis.actions.traced import TracedActions
+from profboard.analysis.result import Result
+from profboard.model.actions import ActionReport, ReportKind
+from profboard.model.units import format_share, format_time
+
+# Lightning names a trace's worker {stage}-{filename}-{local rank}-{action}.
+LIGHTNING_WORKER = re.compile(r"(fit|validate|test|predict)-")
+_RANK_IN_WORKER = re.compile(r"-([0-9]{1,9})(?=-\[|-[a-z_]+_step$|$)")
+_STAGE_ORDER = ["fit", "validate", "test", "predict"]
+
+
+class FunctionRow(msgspec.Struct):
+    action: str
+    name: str
+    calls: int
+    primitive_calls: int
+    self_us: float
+    total_us: float
+
+
+class Report(msgspec.Struct, kw_only=True):
+    report: int = 0
+    """Its place in the list, from 1."""
+    stage: str | None
+    rank: int | None
+    form: ReportKind
+    file: str
+    position: int
+    """From 1: among the reports appended in its file, or among its worker's spans."""
+    worker: str
+    span: str
+    rows: list[ActionRow]
+    functions: list[FunctionRow] = []
+
+
+class SpreadRow(msgspec.Struct):
+    name: str
+    spread_us: float | None
+    """The longest total less the shortest. None if only one rank has the action."""
+    slowest_rank: int
+    fastest_rank: int
+    totals_us: list[float | None]
+
+
+class Comparison(msgspec.Struct):
+    stage: str | None
+    ranks: list[int]
+    reports: list[int]
+    rows: list[SpreadRow]
+
+
+class Actions(Result):
+    answer: str
+    reports: list[Report]
+    ranks: list[Comparison]
+
+
+def from_text(report: ActionReport, file: str, position: int, worker: str, span: str) -> Report:
+    functions = [
+        FunctionRow(
+            action.name,
+            each.name,
+            each.calls,
+            each.primitive_calls,
+            microseconds(each.self_seconds),
+            microseconds(each.total_seconds),
+        )
+        for action in report.actions
+        for each in action.functions
+    ]
+    return Report(
+        stage=report.stage,
+        rank=report.rank,
+        form=report.kind,
+        file=file,
+        position=position,
+        worker=worker,
+        span=span,
+        rows=reported_rows(report),
+        functions=functions,
+    )
+
+
+def from_trace(traced: TracedActions, file: str, position: int, worker: str, span: str) -> Report:
+    stage, local_rank = LIGHTNING_WORKER.match(worker), _RANK_IN_WORKER.search(worker)
+    return Report(
+        stage=stage[1] if stage else None,
+        rank=int(local_rank[1]) if stage and local_rank and traced.rank is None else traced.rank,
+        form="trace",
+        file=file,
+        position=position,
+        worker=worker,
+        span=span,
+        rows=traced.rows,
+    )
+
+
+def actions(found: Sequence[Report], warnings: list[str]) -> Actions:
+    def order(report: Report) -> tuple[bool, int, str, bool, int]:
+        stage = _STAGE_ORDER.index(report.stage) if report.stage in _STAGE_ORDER else len(_STAGE_ORDER)
+        return not report.rows, stage, report.stage or "", report.form == "excerpt", report.rank or 0
+
+    reports = [
+        msgspec.structs.replace(each, report=at + 1) for at, each in enumerate(sorted(found, key=order))
+    ]
+    comparisons = _comparisons(reports)
+    return Actions(_answer(reports, comparisons), reports, comparisons, warnings=warnings)
+
+
+def _comparisons(reports: list[Report]) -> list[Comparison]:
+    """Reports are compared if their files differ in the rank alone."""
+    series = defaultdict(list)
+    for report in reports:
+        if report.rank is not None and report.form != "excerpt":
+            name = report.file if report.form != "trace" else report.worker if report.stage else ""
+            name = _RANK_IN_WORKER.sub("", re.sub(r"\.txt(\.gz)?$", "", name))
+            series[report.stage, report.form, name, report.position].append(report)
+    return [_compared(group) for group in series.values() if len({each.rank for each in group}) > 1]
+
+
+def _compared(reports: list[Report]) -> Comparison:
+    ranks = [report.rank or 0 for report in reports]
+    totals = [{row.name: row.total_us for row in report.rows if row.kind != "total"} for report in reports]
+    rows = []
+    for name in dict.fromkeys(name for each in totals for name in each):
+        known = [(each[name], rank) for each, rank in zip(totals, ranks, strict=True) if name in each]
+        (least, fastest), (most, slowest) = min(known), max(known)
+        spread = round(most - least, 6) if len(known) > 1 else None
+        rows.append(SpreadRow(name, spread, slowest, fastest, [each.get(name) for each in totals]))
+    rows.sort(key=lambda row: (row.spread_us is None, -(row.spread_us or 0)))
+    return Comparison(reports[0].stage, ranks, [report.report for report in reports], rows)
+
+
+def _answer(reports: list[Report], comparisons: list[Comparison]) -> str:
+    if not reports:
+        return (
+            "This run has no report of actions. Record one with Lightning's "
+            'Trainer(profiler=SimpleProfiler(logdir, "actions")), or with profboard.record.ActionTimer.'
+        )
+    sentences = [_lead(reports[0])]
+    spreads = [(comparison.rows[0], comparison) for comparison in comparisons if comparison.rows]
+    if spreads:
+        row, comparison = max(spreads, key=lambda each: each[0].spread_us or 0)
+        if row.spread_us:
+            where = (
+                f" of {comparison.stage}" if comparison.stage != reports[0].stage and comparison.stage else ""
+            )
+            sentences.append(
+                f"Ranks differ most in {row.name}{where}: rank {row.slowest_rank} takes "
+                f"{format_time(1000 * row.spread_us)} longer than rank {row.fastest_rank}."
+            )
+    return " ".join(sentences)
+
+
+def _lead(report: Report) -> str:
+    parents = {row.parent for row in report.rows if row.kind == "action"}
+    innermost = [row for row in report.rows if row.kind == "action" and row.name not in parents]
+    if not report.rows or not (
+        innermost := innermost or [row for row in report.rows if row.kind == "module"]
+    ):
+        return "The report lists no actions."
+    longest = max(innermost, key=lambda row: row.total_us)
+    where = ", ".join(filter(None, [report.stage, None if report.rank is None else f"rank {report.rank}"]))
+    lead = f"In {where}, the" if where else "The"
+    sentence = f"{lead} longest single action is {longest.name}, at {format_time(1000 * longest.total_us)}"
+    if longest.total_share is None:
+        return f"{sentence}."
+    return (
+        f"{sentence}: {format_share(longest.total_share)} of {format_time(1000 * report.rows[0].total_us)}."
+    )

@@ -1,0 +1,125 @@
+"""The text reports of Lightning's profilers, and of `profboard.record.ActionTimer`."""
+
+import codecs
+import re
+from typing import TypeVar
+
+import msgspec
+
+from profboard.errors import UnreadableError
+from profboard.model.actions import ActionReport, ActionReports
+from profboard.model.profile import Profile
+from profboard.parsers.assemble import assemble
+from profboard.parsers.batch import Batch
+from profboard.parsers.format import Format, Identity
+from profboard.parsers.reports.lines import Lines
+from profboard.parsers.reports.sections import SECTION, read_sections
+from profboard.parsers.reports.table import HEADER, RULE, read_table
+from profboard.parsers.source import Source
+from profboard.parsers.versions import check_version
+
+T = TypeVar("T")
+
+# A logger may put its own words before the title.
+_TITLE = re.compile(r"(?:\b([A-Z][A-Z0-9_]*) )?Profiler Report$")
+_RECOGNISED = re.compile(
+    r"Profiler Report[ \t\r]*\n\s*(\Z|-{20}|Profile stats for: )|Action\s*\|\s*Mean duration \(s\)"
+)
+_TRAILER = "# profboard "
+_STAGE_IN_NAME = re.compile(r"(fit|validate|test|predict)-")
+_RANK_IN_NAME = re.compile(r"-([0-9]{1,9})$")
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _Trailer(msgspec.Struct):
+    stage: str | None = None
+    rank: int | None = None
+    inside: dict[str, str | None] | None = None
+
+
+def identify(source: Source) -> Identity | None:
+    # As a companion it sorts after the workers with traces, so that a run opens on a trace.
+    return Identity(_stem(source), companion=True) if _RECOGNISED.search(_decoded(source.head)) else None
+
+
+def parse(source: Source) -> Profile:
+    lines = Lines(_decoded(source.read()))
+    _check_versions(lines)
+    stage, rank = _STAGE_IN_NAME.match(_stem(source)), _RANK_IN_NAME.search(_stem(source))
+    reports = tuple(
+        msgspec.structs.replace(
+            report,
+            stage=report.stage or (stage[1] if stage else None),
+            rank=int(rank[1]) if rank and report.rank is None else report.rank,
+        )
+        for report in _read_reports(lines)
+    )
+    if not reports:
+        raise UnreadableError("it holds no profiler report")
+    return assemble(Batch(), extras=(ActionReports(reports),), warnings=source.warnings + lines.warnings)
+
+
+def _read_reports(lines: Lines) -> list[ActionReport]:
+    """Text between reports is passed over, as a report may lie in a log."""
+    reports: list[ActionReport] = []
+    while lines:
+        if lines.current.startswith(_TRAILER) and reports:
+            trailer = _trailer(lines, _Trailer)
+            known = {
+                key: value for key, value in msgspec.structs.asdict(trailer).items() if value is not None
+            }
+            reports[-1] = msgspec.structs.replace(reports[-1], **known)
+            lines.advance()
+        elif title := _TITLE.search(lines.current[-200:]):
+            lines.advance()
+            if report := _read_body(lines):
+                reports.append(msgspec.structs.replace(report, stage=title[1] and title[1].lower()))
+        elif HEADER.match(lines.current):
+            reports.append(read_table(lines))
+        elif lines.current.startswith(SECTION):
+            reports.append(read_sections(lines))
+        else:
+            lines.advance()
+    return reports
+
+
+def _read_body(lines: Lines) -> ActionReport | None:
+    """None if the title was only prose."""
+    lines.skip_blank()
+    if not lines or lines.current.startswith(_TRAILER) or _TITLE.fullmatch(lines.current):
+        return ActionReport("extended", ())
+    if lines.current.startswith(SECTION):
+        return read_sections(lines)
+    return read_table(lines) if RULE.fullmatch(lines.current) or "|" in lines.current else None
+
+
+def _check_versions(lines: Lines) -> None:
+    """First of all, since the table of a newer version may look damaged."""
+    while lines:
+        if lines.current.startswith(_TRAILER):
+            check_version("action report", _trailer(lines, _Versioned).version)
+        lines.advance()
+    lines.rewind()
+
+
+def _trailer(lines: Lines, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(lines.current.removeprefix(_TRAILER), type=kind)
+    except (msgspec.DecodeError, RecursionError):
+        raise lines.damaged("the recorder's note") from None
+
+
+def _decoded(data: bytes) -> str:
+    # PowerShell redirects output as UTF-16.
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+def _stem(source: Source) -> str:
+    return re.sub(r"(?<=.)\.txt$", "", source.plain_name, flags=re.IGNORECASE)
+
+
+FORMAT = Format("action_report", (".txt",), identify, parse)

@@ -1,0 +1,93 @@
+"""The time of each action in Lightning's reports and traces, for all ranks and stages of a run."""
+
+from profboard.analysis.actions.report import (
+    LIGHTNING_WORKER,
+    Actions,
+    Report,
+    actions,
+    from_text,
+    from_trace,
+)
+from profboard.analysis.actions.traced import traced_actions
+from profboard.errors import UnreadableError
+from profboard.logdir.catalog import Span
+from profboard.model.actions import ActionReports
+from profboard.parsers import reports
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import Options, View
+
+
+def answer(selection: Selection, options: Options) -> Actions:
+    failures: list[UnreadableError] = []
+    warnings: list[str] = []
+    found = _text_reports(selection, failures, warnings) + _trace_reports(selection, failures)
+    if failures and not found:
+        raise failures[0]
+    return actions(found, [*map(str, failures), *warnings])
+
+
+def _text_reports(selection: Selection, failures: list[UnreadableError], warnings: list[str]) -> list[Report]:
+    places = {
+        file: (worker.name, span.name)
+        for worker in selection.run.workers
+        for span in worker.spans
+        for file in (span.main, *span.companions)
+        if file.format == reports.FORMAT.name
+    }
+    found = []
+    for file, (worker, span) in places.items():
+        try:
+            profile = selection.profile_of(Span(span, file))
+        except UnreadableError as error:
+            failures.append(error)
+            selection.is_repeatable = False
+            continue
+        warnings += [f"{file.file.name}: {warning}" for warning in profile.warnings]
+        in_file = profile.extra(ActionReports) or ActionReports(())
+        found += [
+            from_text(each, file.file.name, at + 1, worker, span) for at, each in enumerate(in_file.reports)
+        ]
+    return found
+
+
+def _trace_reports(selection: Selection, failures: list[UnreadableError]) -> list[Report]:
+    places = {
+        span: (span.main.file.name, at + 1, worker.name, span.name)
+        for worker in selection.run.workers
+        for at, span in enumerate(worker.spans)
+        if span.main.format != reports.FORMAT.name
+    }
+    spans = list(places)
+    # A run may have a thousand traces, so the others are read only where Lightning shows.
+    samples = [span for span in spans if span in (spans[0], selection.span)]
+    sampled = selection.derived(samples, traced_actions)
+    if not any(not isinstance(each, UnreadableError) and each.rows for each in sampled):
+        spans = [span for span in spans if span in samples or LIGHTNING_WORKER.match(places[span][2])]
+    found = []
+    for span, traced in zip(spans, selection.derived(spans, traced_actions), strict=True):
+        if isinstance(traced, UnreadableError):
+            failures.append(traced)
+        elif traced.rows:
+            found.append(from_trace(traced, *places[span]))
+    return found
+
+
+VIEW = View(
+    answer,
+    tables={
+        "reports.rows": (
+            "report",
+            "stage",
+            "rank",
+            "name",
+            "mean_us",
+            "calls",
+            "total_us",
+            "total_share",
+            "unaccounted_us",
+            "device_us",
+        ),
+        "ranks.rows": ("stage", "name", "spread_us", "slowest_rank", "fastest_rank", "totals_us"),
+        "reports": ("report", "stage", "rank", "form", "file", "position"),
+    },
+)
