@@ -8,6 +8,7 @@ import msgspec
 from profboard.model.details import Device, Environment, ProcessGroup
 from profboard.parsers.batch import Batch
 from profboard.parsers.chrome.decoding import lenient
+from profboard.parsers.versions import check_version
 
 _OPTIONS = {
     "record_shapes": "shapes",
@@ -48,6 +49,12 @@ class _Distributed(msgspec.Struct):
     pg_config: list[_Group] = []
 
 
+class _Recorder(msgspec.Struct):
+    """What `profboard.record` adds."""
+
+    version: int = 1
+
+
 class _Header(msgspec.Struct):
     devices: list[msgspec.Raw] = msgspec.field(name="deviceProperties", default_factory=list)
     old_devices: list[msgspec.Raw] = msgspec.field(name="computeProperties", default_factory=list)
@@ -55,11 +62,14 @@ class _Header(msgspec.Struct):
     base_ns: int = msgspec.field(name="baseTimeNanoseconds", default=0)
     framework: str | None = msgspec.field(name="Framework", default=None)
     host_name: str | None = None
+    profboard: _Recorder | None = None
 
 
 def read_header(text: bytes, batch: Batch) -> tuple[Environment, int]:
     """The environment, and the epoch time of the file's time 0."""
     header = lenient(text, _Header, batch.notes)
+    if header.profboard:
+        check_version("trace", header.profboard.version)
     distributed = lenient(bytes(header.distributed), _Distributed, batch.notes)
     devices = [lenient(bytes(each), _Device, batch.notes) for each in header.devices or header.old_devices]
     raw = msgspec.json.decode(text, type=dict[str, msgspec.Raw])

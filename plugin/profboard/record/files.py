@@ -1,0 +1,45 @@
+"""Where recordings go, and under which rank."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+# torchrun, Slurm, Paddle and Open MPI.
+_RANK_VARIABLES = ("RANK", "SLURM_PROCID", "PADDLE_TRAINER_ID", "OMPI_COMM_WORLD_RANK")
+
+
+def current_rank() -> int | None:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is not None and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_rank())
+    values = (os.environ.get(name, "") for name in _RANK_VARIABLES)
+    return next((int(value) for value in values if value.isdecimal()), None)
+
+
+def local_folder(logdir: str | os.PathLike[str]) -> Path:
+    if "://" in os.fspath(logdir):
+        raise ValueError(f"Recordings are written to a local or mounted folder, not to {os.fspath(logdir)}.")
+    return Path(logdir).expanduser().absolute()
+
+
+def check_name(name: str, what: str) -> str:
+    """A part of a file's name."""
+    if not name or not name.isprintable() or name.startswith(".") or "/" in name or "\\" in name:
+        raise ValueError(f"The {what} {name!r} cannot be part of a file's name.")
+    return name
+
+
+@contextlib.contextmanager
+def atomically(path: Path) -> Iterator[IO[bytes]]:
+    """A reader sees all of the file or none of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
