@@ -34,6 +34,8 @@ class Curve(Result):
     place: str | None = None
     start_ns: int = 0
     end_ns: int = 0
+    last_ns: int = 0
+    """Where the profile ends."""
     events: int = 0
     """In the window, before thinning."""
     points: list[Point] = msgspec.field(default_factory=list)
@@ -71,6 +73,7 @@ def curve(profile: Profile, ledger: Ledger, window: Window, buckets: int | None)
         place=ledger.name,
         start_ns=window.start_ns,
         end_ns=window.end_ns,
+        last_ns=profile.end_ns,
         events=part.stop - part.start,
         points=list(itertools.starmap(Point, zip(*values, operator_names(profile, rows), strict=True))),
         steps=[

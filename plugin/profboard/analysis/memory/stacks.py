@@ -1,8 +1,11 @@
 """The holders at one moment as a tree of Python stacks, for a flame graph."""
 
+from typing import Literal
+
 import msgspec
 import numpy as np
 
+from profboard.analysis.frames import parse_frame
 from profboard.analysis.memory.holders import BEFORE, UNNAMED, UNRECORDED, holdings
 from profboard.analysis.memory.ledger import Ledger, time_of
 from profboard.analysis.memory.origins import origins
@@ -18,7 +21,8 @@ class StackNode(msgspec.Struct):
     parent: int | None
     """A position in the list, before this one."""
     held_bytes: int
-    is_frame: bool = True
+    kind: Literal["own", "library", "other"] = "other"
+    """Whose code the frame is, or "other" for what is no frame."""
 
 
 class HolderStacks(Result):
@@ -43,8 +47,8 @@ def holder_stacks(profile: Profile, ledger: Ledger, moment: int) -> HolderStacks
         UNNAMED["function"]: int(sizes[path < 0].sum()),
         UNRECORDED: held.unrecorded,
     }
-    nodes = [StackNode(ledger.name, None, held.total - min(held.unrecorded, 0), is_frame=False)]
-    nodes += [StackNode(name, 0, size, is_frame=False) for name, size in others.items() if size > 0]
+    nodes = [StackNode(ledger.name, None, held.total - min(held.unrecorded, 0))]
+    nodes += [StackNode(name, 0, size) for name, size in others.items() if size > 0]
     # A parent is no smaller than its child and comes before it, so it is kept whenever the child is.
     kept = np.sort(np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), _MOST_NODES)])
     position = {-1: 0}
@@ -52,5 +56,6 @@ def holder_stacks(profile: Profile, ledger: Ledger, moment: int) -> HolderStacks
         kept.tolist(), paths.parent[kept].tolist(), totals[kept].tolist(), strict=True
     ):
         position[each] = len(nodes)
-        nodes.append(StackNode(paths.names[each], position[parent], size))
+        name = paths.names[each]
+        nodes.append(StackNode(name, position[parent], size, "own" if parse_frame(name).is_user else "library"))
     return HolderStacks(at_ns=time_of(profile, moment), nodes=nodes)

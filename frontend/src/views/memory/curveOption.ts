@@ -1,0 +1,142 @@
+import type { Curve, OutOfMemory, Point } from "../../generated/memory";
+import {
+  type ChartOption,
+  type Colors,
+  type Format,
+  label,
+  type TooltipRow,
+  tooltip,
+  trimZeros,
+} from "../../ui";
+import { byteInterval, timesIn } from "./units";
+
+/** Fixed, so that a pointer's position is a time without asking the chart. */
+export const MARGIN = { left: 64, right: 16, top: 50, bottom: 24 };
+const MOST_STEP_LABELS = 24;
+
+const LINES = [
+  { name: "Allocated", key: "allocated_bytes", category: "allocated", peak: false },
+  { name: "Reserved", key: "reserved_bytes", category: "reserved", peak: false },
+  { name: "Peak allocated", key: "peak_allocated_bytes", category: "allocated", peak: true },
+  { name: "Peak reserved", key: "peak_reserved_bytes", category: "reserved", peak: true },
+] as const;
+
+interface Marks {
+  moment: number | null;
+  failures: OutOfMemory[];
+}
+
+export function curveOption(curve: Curve, marks: Marks, colors: Colors, format: Format): ChartOption {
+  const { start_ns: start, end_ns: end, steps, phases } = curve;
+  const last = curve.points.at(-1);
+  // The totals hold from before the window until its end.
+  const points: Point[] = [
+    ...curve.points.map((point) => ({ ...point, time_ns: Math.max(point.time_ns, start) })),
+    ...(last ? [{ ...last, time_ns: Math.max(end, start + 1), operator: null }] : []),
+  ];
+  const lines = LINES.filter(({ key }) => points.some((point) => point[key] !== null));
+  const highest = Math.max(1, ...lines.map(({ key }) => Math.max(...points.map((point) => point[key] ?? 0))));
+  const interval = byteInterval(highest);
+  const exactTime = timesIn(start, end, 2000);
+
+  const describe = (point: Point | undefined) => {
+    if (!point) return "";
+    const holds = ({ start_ns, end_ns }: (typeof steps)[number]) =>
+      start_ns <= point.time_ns && point.time_ns < end_ns;
+    const step = steps.find(holds);
+    const where = [
+      exactTime(point.time_ns),
+      step && `step ${step.name}`,
+      phases.find(holds)?.name,
+      point.operator,
+    ];
+    return tooltip(
+      where.filter(Boolean).join(" · "),
+      lines.map(
+        ({ name, key, category }): TooltipRow => [name, format.bytes(point[key]), colors.category(category)],
+      ),
+    );
+  };
+  const upright = (
+    time: number,
+    text: string,
+    color: string,
+    position: "insideEndTop" | "insideStartTop",
+  ) => ({
+    xAxis: time,
+    lineStyle: { color, width: 1.5, type: "solid" as const },
+    label: {
+      formatter: () => text,
+      position,
+      color,
+      backgroundColor: colors.ui.surface,
+      padding: [1, 3],
+    },
+  });
+  const labelled = Math.ceil(steps.length / MOST_STEP_LABELS);
+
+  return {
+    legend: { data: lines.map(({ name }) => name), icon: "path://M0,0h18v3h-18z", itemWidth: 16 },
+    tooltip: { trigger: "axis", formatter: (hits) => describe(points[[hits].flat()[0]?.dataIndex ?? -1]) },
+    grid: { ...MARGIN, outerBoundsMode: "none" },
+    xAxis: {
+      type: "value",
+      min: start,
+      max: Math.max(end, start + 1),
+      splitLine: { show: false },
+      axisLabel: { formatter: timesIn(start, end, 100), showMaxLabel: false, showMinLabel: start === 0 },
+    },
+    yAxis: {
+      type: "value",
+      min: 0,
+      max: Math.ceil(highest / interval) * interval,
+      interval,
+      axisLabel: { formatter: (value) => trimZeros(format.bytes(value)) },
+    },
+    series: [
+      ...lines.map(({ name, key, category, peak }) => ({
+        type: "line" as const,
+        name,
+        step: "end" as const,
+        symbol: "none",
+        silent: true,
+        color: colors.category(category),
+        lineStyle: { width: peak ? 1 : 1.5, type: peak ? ("dashed" as const) : ("solid" as const) },
+        areaStyle: key === "allocated_bytes" ? { opacity: 0.18 } : undefined,
+        data: points.map((point) => [point.time_ns, point[key]]),
+      })),
+      {
+        type: "line",
+        data: [],
+        markLine: {
+          silent: true,
+          symbol: "none",
+          data: [
+            ...steps.map(({ name, start_ns }, at) => ({
+              xAxis: Math.max(start_ns, start),
+              lineStyle: { color: colors.ui.border, type: "solid" as const },
+              label: {
+                show: at % labelled === 0,
+                formatter: () => `Step ${name}`,
+                align: "left" as const,
+                distance: 10,
+                color: colors.ui.muted,
+              },
+            })),
+            ...marks.failures.map(({ time_ns }) =>
+              upright(time_ns, "Out of memory", colors.ui.danger, "insideStartTop"),
+            ),
+            ...(marks.moment === null
+              ? []
+              : [upright(marks.moment, "Holders", colors.ui.text, "insideEndTop")]),
+          ],
+        },
+      },
+    ],
+  };
+}
+
+export function phaseLegend(curve: Curve, colors: Colors) {
+  const names = [...new Set(curve.phases.map(({ name }) => name))];
+  return names.map((name) => ({ name: label(name), color: colors.category(name) }));
+}
