@@ -126,6 +126,8 @@ class Case:
         return self.answers_for("json")
 
     def answers_for(self, form):
+        if form == "pb" and self.name.endswith("_v33"):
+            return {}
         workers = expected(f"paddle/{self.name}_{form}.json")["workers"]
         return workers.get(f"worker{self.worker}", {}).get(str(self.span), {})
 

@@ -70,7 +70,6 @@ def _split(parts: list[Intervals], windows: Intervals) -> Ints:
 def device_rows(profile: Profile, chosen: Ints) -> list[DeviceRow]:
     """The devices that did any work, the busiest first."""
     device, windows = profile.device, find_steps(profile).windows(chosen)
-    described = {each.id: each for each in profile.environment.devices}
     inside = windows.overlap(device.start, device.end)
     rows = []
     for index in device_activity(profile):
@@ -81,7 +80,7 @@ def device_rows(profile: Profile, chosen: Ints) -> list[DeviceRow]:
         occupancy = config_values(profile, "occupancy", kernels)
         known = ~np.isnan(occupancy)
         weights = inside[kernels][known]
-        about = described.get(index) or _like_all(index, profile.environment.devices)
+        about = described_device(profile, index)
         rows.append(
             DeviceRow(
                 index,
@@ -98,6 +97,11 @@ def device_rows(profile: Profile, chosen: Ints) -> list[DeviceRow]:
             )
         )
     return rows
+
+
+def described_device(profile: Profile, index: int) -> Device:
+    listed = profile.environment.devices
+    return next((each for each in listed if each.id == index), None) or _like_all(index, listed)
 
 
 def _like_all(index: int, listed: list[Device]) -> Device:
