@@ -47,6 +47,11 @@ class Signature(msgspec.Struct, frozen=True):
     """The sender's and the receiver's index in the group."""
     on_host: bool = False
 
+    @property
+    def is_one_way(self) -> bool:
+        """A member may be done before another has begun."""
+        return self.kind in ("send_recv", "broadcast", "scatter", "gather", "reduce")
+
 
 def kind_of(names: Sequence[str]) -> str:
     """From the first of the names that tells."""

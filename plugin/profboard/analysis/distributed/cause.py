@@ -83,7 +83,7 @@ def find_cause(found: Sequence[Difference], lag: float, device_busy_share: float
         return next((each for each in enough if each.kind == kind and each.own >= ratio * each.peers), None)
 
     phase, function, device = explaining("phase"), explaining("function"), explaining("device", ratio=1)
-    source = function and function.name
+    source = function.name if function else None
     where = f", in {source}" if source else ""
     if phase and phase.name == "dataloader" and not (device and device.excess > phase.excess):
         return Cause("dataloader", phase.name, f"Its data loader takes {phase.against}{where}.", source)

@@ -10,9 +10,6 @@ from profboard.analysis.distributed.job import Job
 from profboard.analysis.result import Result
 from profboard.model.arrays import NONE, Floats, Ints, Mask, count_by, max_by, min_by
 
-# In these, a member may be done before another has begun.
-_ONE_WAY = ("send_recv", "broadcast", "scatter", "gather", "reduce")
-
 
 class Clock(msgspec.Struct):
     name: str
@@ -45,8 +42,8 @@ def align(job: Job, collective: Ints) -> Offsets:
     offset, island = recorded_offsets(job), np.full(len(job.members), NONE)
     rows = np.flatnonzero((collective >= 0) & (count_by(collective, len(collective))[collective] > 1))
     worker, end, number = job.worker[rows], job.calls.end[rows], collective[rows]
-    one_way = np.array([each.kind in _ONE_WAY for each in job.signatures], bool)[job.calls.signature[rows]]
-    is_pair = np.array([each.pair is not None for each in job.signatures], bool)[job.calls.signature[rows]]
+    one_way = job.calls_where(lambda each: each.is_one_way)[rows]
+    is_pair = job.calls_where(lambda each: each.pair is not None)[rows]
     sends, takes_part = job.calls.sends[rows] > 0, count_by(worker, len(offset)) > 0
     for seed in [job.selected, *range(len(offset))]:
         if island[seed] >= 0:

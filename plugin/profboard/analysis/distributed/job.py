@@ -1,6 +1,6 @@
 """The workers' summaries as one table of steps and one of calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,6 +51,9 @@ class Job:
     def world_size(self) -> int | None:
         return max(each.summary.world_size or 0 for each in self.members) or None
 
+    def calls_where(self, holds: Callable[[Signature], bool]) -> Mask:
+        return np.array([holds(each) for each in self.signatures], bool)[self.calls.signature]
+
     def choose(self, step: str | None) -> Mask:
         """The cells of the named step, or of all."""
         if step is None or step == WHOLE_TRACE:
@@ -59,7 +62,7 @@ class Job:
             names = self.step_names
             have = f"steps {names[0]} to {names[-1]}" if self.has_steps else "no steps"
             raise NotFoundError(f'There is no step "{step}". These workers have {have}.')
-        return self.present & (np.arange(len(self.step_names)) == self.step_names.index(step))
+        return self.present & np.array([name == step for name in self.step_names], bool)
 
     def typical(self, step: str | None) -> Mask:
         """As `choose`, but without incomplete steps: the cells that means are taken over."""

@@ -11,13 +11,14 @@ from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, max_b
 _SAME_SIZE_FOR_ALL = ("all_reduce", "broadcast", "reduce")
 _MOST_SHIFT = 256
 _SAMPLE_CALLS = 64
+_CLOCK_ERROR_NS = 1_000_000
 
 
 def match(job: Job) -> Ints:
     """Numbers the collectives from 0, and gives each call's. A call without partners has one to itself."""
     calls, lane = job.calls, _lanes(job)
     lanes = int(lane.max(initial=NONE)) + 1
-    is_exchange = _of_signature(job, [each.kind == "send_recv" for each in job.signatures])
+    is_exchange = job.calls_where(lambda each: each.kind == "send_recv")
     # Each end of a send numbers it among all its own sends and receives.
     numbered = (min_by(lane, calls.sequence, lanes) >= 0)[lane] & ~is_exchange
     block, firsts = group_rows(lane, np.where(numbered | (not job.steps_agree), NONE, calls.step))
@@ -30,20 +31,26 @@ def match(job: Job) -> Ints:
     # Without the peers' numbers, there is no telling who of three or more exchanged with whom.
     members = count_by(lane[group_rows(lane, job.worker)[1]], lanes)[lane]
     alone = is_exchange & (members > 2)
+    unsure |= ~numbered & np.isin(block, block[_too_late(job, _numbered(block, place, unsure | alone))])
     if (unsure & ~alone).any():
         leader = largest_by(block[run_firsts], lengths, len(firsts))[block[run_firsts]]
         _place_by_time(job, _numbered(block, place, unsure | alone), run, leader, unsure & ~alone, place)
     return _numbered(block, place, alone | (place < 0))
 
 
-def _of_signature(job: Job, flags: list[bool]) -> Mask:
-    return np.array(flags, bool)[job.calls.signature]
+def _too_late(job: Job, collective: Ints) -> Mask:
+    """The calls that begin well after a supposed partner has ended: each of the two lacks some call."""
+    calls, offset = job.calls, align(job, collective).offset[job.worker]
+    first_end = min_by(collective, calls.end + offset, len(collective))[collective]
+    shortest = min_by(collective, calls.end - calls.start, len(collective))[collective]
+    is_late: Mask = calls.start + offset > first_end + shortest + _CLOCK_ERROR_NS
+    return is_late & ~job.calls_where(lambda each: each.is_one_way)
 
 
 def _lanes(job: Job) -> Ints:
     """Calls can match only within a lane: one signature and, where all must agree on it, one size."""
     signature, size = job.calls.signature, job.calls.bytes
-    sized = _of_signature(job, [each.kind in _SAME_SIZE_FOR_ALL for each in job.signatures])
+    sized = job.calls_where(lambda each: each.kind in _SAME_SIZE_FOR_ALL)
     sized &= (min_by(signature, size, len(job.signatures)) >= 0)[signature]
     return group_rows(signature, np.unique(np.where(sized, size, NONE), return_inverse=True)[1])[0]
 

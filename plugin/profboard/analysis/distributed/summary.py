@@ -6,7 +6,13 @@ from enum import IntEnum
 import msgspec
 import numpy as np
 
-from profboard.analysis.activity import covered, device_activity, host_activity, phase_intervals
+from profboard.analysis.activity import (
+    covered,
+    device_activity,
+    host_activity,
+    is_communication,
+    phase_intervals,
+)
 from profboard.analysis.distributed.arguments import Signature
 from profboard.analysis.distributed.calls import Calls, find_calls, host_collectives
 from profboard.analysis.steps import find_steps
@@ -57,6 +63,7 @@ class Summary:
     """A row per step."""
     calls: Calls
     signatures: list[Signature]
+    communication_sum_ns: int
     only_enqueued: bool
     """The calls are the host's share of collectives whose kernels were not recorded."""
 
@@ -76,6 +83,7 @@ def summarize(profile: Profile) -> Summary:
     sets = (computation, communication, computation & communication, busy)
     figures = [steps.start, steps.end, *(each.overlap(steps.start, steps.end) for each in sets)]
     calls, signatures = find_calls(profile, index, computation)
+    kernels = profile.device.duration[is_communication(profile)]
     return Summary(
         rank=environment.rank,
         world_size=environment.world_size,
@@ -95,6 +103,9 @@ def summarize(profile: Profile) -> Summary:
         figures=np.column_stack([*figures, *_working_times(profile)]),
         calls=calls,
         signatures=signatures,
+        communication_sum_ns=int(
+            kernels.sum() + (profile.host.end[ranges] - profile.host.start[ranges]).sum()
+        ),
         only_enqueued=only_enqueued,
     )
 
@@ -115,7 +126,7 @@ def _working_times(profile: Profile) -> list[Ints]:
     start, end = steps.host_start, steps.host_end
     phases = [phase for phase in Phase if phase != Phase.OTHER]
     columns = [(phase_intervals(profile, phase) - waiting).overlap(start, end) for phase in phases]
-    return [*columns, end - start - waiting.overlap(start, end) - sum(columns)]
+    return [*columns, end - start - waiting.overlap(start, end) - np.sum(columns, axis=0)]
 
 
 def _device(profile: Profile, index: int) -> Device:

@@ -43,8 +43,15 @@ def find_waits(job: Job) -> Waits:
     compared = np.zeros(job.present.shape, bool)
     compared[job.worker[matched], calls.step[matched]] = True
     behind = np.nan_to_num(median_of_others(collective, wait) - wait)
+    offsets = align(job, collective)
+    if (one_way := job.calls_where(lambda each: each.is_one_way) & matched).any():
+        # The root of a broadcast never waits, however early it is.
+        arrival = (calls.start + offsets.offset[job.worker])[one_way]
+        behind[one_way] = np.minimum(
+            behind[one_way], arrival - median_of_others(collective[one_way], arrival)
+        )
     return Waits(
-        offsets=align(job, collective),
+        offsets=offsets,
         collective=collective,
         matched=matched,
         wait=wait,

@@ -35,6 +35,8 @@ class WorkerRow(msgspec.Struct):
     wait_us: float | None
     transfer_us: float | None
     lag_us: float | None
+    communication_sum_us: float | None
+    """The durations of all its calls in the file added up, whether they overlap or lie outside the steps."""
     matched_calls: int
     last_calls: int
     """The matched collectives at which it arrived last."""
@@ -47,7 +49,7 @@ def step_figures(job: Job, waits: Waits) -> dict[str, tuple[Ints, Mask]]:
         job.figures[:, :, each]
         for each in (Figure.COMPUTATION, Figure.COMMUNICATION, Figure.OVERLAP, Figure.DATALOADER)
     )
-    communicating = job.present & (communication.any(axis=1) | waits.compared.any(axis=1))[:, None]
+    communicating = job.present & np.any((communication > 0) | waits.compared, axis=1, keepdims=True)
     return {
         "step": (job.step_times, job.present),
         "computation": (computation, job.present),
@@ -88,6 +90,7 @@ def worker_rows(job: Job, waits: Waits, cells: Mask) -> list[WorkerRow]:
                 compute_capability=device.compute_capability if device else None,
                 utilisation_share=share(busy[at], sums["step_us"][at]) if device and steps else None,
                 steps=steps,
+                communication_sum_us=us(summary.communication_sum_ns) or None,
                 matched_calls=int(matched[at]),
                 last_calls=int(lasts[at]),
                 clock_correction_ns=clock.correction_ns,

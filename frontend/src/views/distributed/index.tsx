@@ -1,0 +1,47 @@
+import type { Distributed } from "../../generated/distributed";
+import { Answer, Columns, Empty, Loaded, useApi, type View, Warnings } from "../../ui";
+import { Breakdown } from "./Breakdown";
+import { Collectives } from "./Collectives";
+import { HeatMap } from "./HeatMap";
+import { SideBySide } from "./SideBySide";
+import { Verdict } from "./Verdict";
+import { Workers } from "./Workers";
+
+function Comparison({ job }: { job: Distributed }) {
+  const several = job.workers.length > 1;
+  if (!several && job.communication_us === null) {
+    return (
+      <Empty title="Nothing to compare" option="on_trace_ready=tensorboard_trace_handler(same_directory)">
+        Do so on every rank of the job.
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <Verdict job={job} />
+      <Columns>
+        <Breakdown workers={job.workers} />
+        {several && <HeatMap job={job} />}
+      </Columns>
+      <Workers job={job} />
+      <Collectives job={job} />
+      {several && <SideBySide />}
+    </>
+  );
+}
+
+function DistributedPage() {
+  return (
+    <Loaded query={useApi<Distributed>("distributed")}>
+      {(job) => (
+        <>
+          <Answer>{job.answer}</Answer>
+          <Warnings warnings={job.warnings} />
+          <Comparison job={job} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export default { page: { name: "distributed", component: DistributedPage } } satisfies View;
