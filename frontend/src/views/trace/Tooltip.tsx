@@ -1,0 +1,39 @@
+import { label, shortName, useFormat } from "../../ui";
+import type { Hit } from "./timeline/hits";
+import type { Point } from "./timeline/pointer";
+import { counterText } from "./timeline/scene";
+
+interface Props {
+  hit: Hit;
+  point: Point;
+  width: number;
+  height: number;
+}
+
+export function Tooltip({ hit, point, width, height }: Props) {
+  const format = useFormat();
+  const lines = (): [string, string] => {
+    const { entry } = hit.track;
+    if (hit.type === "counter") {
+      const note = entry.kind === "memory" ? " · click to see what holds it" : "";
+      return [counterText(hit.track, hit.value, format), entry.name + note];
+    }
+    const name = shortName(hit.label.name);
+    if (hit.type === "block") {
+      return [`Small events, such as ${name}`, `About ${Math.round(hit.covered * 100)}% of this pixel`];
+    }
+    const category = hit.id >= 0 && hit.label.category ? ` · ${label(hit.label.category)}` : "";
+    return [name, format.timeNs(hit.end - hit.start) + category];
+  };
+  const [title, note] = lines();
+  const style = {
+    ...(point.x < width / 2 ? { left: point.x + 12 } : { right: width - point.x + 12 }),
+    ...(point.y < height - 80 ? { top: point.y + 16 } : { bottom: height - point.y + 8 }),
+  };
+  return (
+    <div class="trace-tooltip" role="tooltip" style={style}>
+      <b>{title}</b>
+      <span class="muted">{note}</span>
+    </div>
+  );
+}

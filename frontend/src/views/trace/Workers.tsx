@@ -1,0 +1,84 @@
+/** Other workers of the run on the same timeline. */
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { matcher, SearchBox, setUrl, signed, useFormat, useRuns, useSelection, useUrlValue } from "../../ui";
+import type { Source } from "./model";
+
+const MOST_LISTED = 200;
+/** The server keeps no more profiles open. */
+export const MOST_WORKERS = 32;
+
+/** The workers that the URL's `workers`, a JSON array, adds to the selected one. */
+export function useOtherWorkers(): string[] {
+  const text = useUrlValue("workers");
+  const { worker } = useSelection();
+  return useMemo(() => {
+    try {
+      const names: unknown = JSON.parse(text ?? "[]");
+      return Array.isArray(names) ? [...new Set(names.map(String))].filter((name) => name !== worker) : [];
+    } catch {
+      return [];
+    }
+  }, [text, worker]);
+}
+
+export function WorkerPicker() {
+  const { run, worker } = useSelection();
+  const workers = useRuns().find(({ name }) => name === run)?.workers ?? [];
+  const others = useOtherWorkers();
+  const [filter, setFilter] = useState("");
+  const menu = useRef<HTMLDetailsElement>(null);
+  useEffect(() => {
+    const close = ({ target }: Event) => {
+      if (menu.current && !menu.current.contains(target as Node)) menu.current.open = false;
+    };
+    document.addEventListener("pointerdown", close);
+    return () => document.removeEventListener("pointerdown", close);
+  }, []);
+  if (workers.length < 2) return null;
+
+  const matches = matcher(filter);
+  const listed = workers.filter(({ name }) => matches(name));
+  const choose = (names: string[]) =>
+    setUrl({ workers: names.length ? JSON.stringify([worker, ...names]) : null });
+  return (
+    <details ref={menu} class="trace-workers">
+      <summary class="button">
+        Workers: {others.length + 1} of {workers.length}
+      </summary>
+      <div class="popup">
+        {workers.length > 10 && <SearchBox label="Filter workers" value={filter} onChange={setFilter} />}
+        {listed.slice(0, MOST_LISTED).map(({ name }) => {
+          const checked = name === worker || others.includes(name);
+          return (
+            <label key={name} class="field">
+              <input
+                type="checkbox"
+                checked={checked}
+                disabled={name === worker || (!checked && others.length + 1 >= MOST_WORKERS)}
+                onChange={() => choose(checked ? others.filter((each) => each !== name) : [...others, name])}
+              />
+              {name}
+            </label>
+          );
+        })}
+        {listed.length > MOST_LISTED && <p class="muted">Type to find the others.</p>}
+      </div>
+    </details>
+  );
+}
+
+export function Offsets({ sources }: { sources: readonly Source[] }) {
+  const format = useFormat();
+  if (sources.length < 2) return null;
+  const describe = ({ title, offset }: Source) => `${title} ${signed(format.timeNs, offset)}`;
+  return (
+    <p class="trace-offsets muted">
+      Aligned to {sources.find((source) => source.isSelected)?.title} by shifting{" "}
+      {sources
+        .filter((source) => !source.isSelected)
+        .map(describe)
+        .join(", ")}
+      .
+    </p>
+  );
+}

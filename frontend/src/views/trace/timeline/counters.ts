@@ -1,0 +1,70 @@
+import type { TrackEntry } from "../../../generated/trace";
+import type { Hue } from "../../../ui";
+import type { Band } from "./layout";
+import { counterText, type Scene } from "./scene";
+import { pixelOf, TILE_PIXELS } from "./tile";
+import type { Piece } from "./tiles";
+import type { Viewport } from "./viewport";
+
+const HUES: Partial<Record<TrackEntry["kind"], Hue>> = {
+  utilisation: "green",
+  queue: "pink",
+  memory: "blue",
+};
+
+/** The value under each pixel of the screen: the mean of shares, and the highest of anything else. */
+function valuesOn(view: Viewport, pieces: Piece[], mean: boolean): Float64Array {
+  const values = new Float64Array(Math.ceil(view.width)).fill(Number.NaN);
+  for (const { tile, start, end } of pieces) {
+    const after = Math.min(values.length, view.x(end));
+    for (let x = Math.max(0, Math.ceil(view.x(start))); x < after; x++) {
+      const first = Math.max(0, pixelOf(tile, view.time(x)));
+      const count = Math.max(1, Math.min(pixelOf(tile, view.time(x + 1)), TILE_PIXELS) - first);
+      let value = tile.values[first] ?? Number.NaN;
+      for (let i = first + 1; i < first + count; i++) {
+        const next = tile.values[i] as number;
+        value = mean ? value + next : next > value || Number.isNaN(value) ? next : value;
+      }
+      values[x] = mean ? value / count : value;
+    }
+  }
+  return values;
+}
+
+export function drawCounter(
+  context: CanvasRenderingContext2D,
+  band: Band,
+  pieces: Piece[],
+  view: Viewport,
+  { screen, colors, format, lit }: Scene,
+): void {
+  const { kind, lowest, highest } = band.track.entry;
+  const span = (highest ?? 0) - (lowest ?? 0) || 1;
+  const top = screen.top(band) + 3;
+  const height = band.height - 5;
+  const yOf = (value: number) => Math.round(top + height * (1 - (value - (lowest ?? 0)) / span));
+  const zero = yOf(0);
+  const levels = valuesOn(view, pieces, kind === "utilisation").map(yOf);
+  const eachRun = (draw: (x: number, width: number, y: number) => void) => {
+    for (let x = 0, from = 0; x < levels.length; x++) {
+      if (levels[x + 1] === levels[x]) continue;
+      if (!Number.isNaN(levels[x])) draw(from, x + 1 - from, levels[x] as number);
+      from = x + 1;
+    }
+  };
+  context.fillStyle = colors.hue(HUES[kind] ?? "indigo");
+  context.globalAlpha = lit ? 0.12 : 0.4;
+  eachRun((x, width, y) => context.fillRect(x, y, width, zero - y));
+  context.globalAlpha = lit ? 0.3 : 1;
+  eachRun((x, width, y) => context.fillRect(x, y - 1, width, 1));
+  if (!band.collapsed) {
+    const text = counterText(band.track, highest ?? 0, format);
+    context.globalAlpha = 0.75;
+    context.fillStyle = colors.ui.surface;
+    context.fillRect(0, top - 2, context.measureText(text).width + 8, 14);
+    context.globalAlpha = 1;
+    context.fillStyle = colors.ui.muted;
+    context.fillText(text, 4, top + 6);
+  }
+  context.globalAlpha = 1;
+}

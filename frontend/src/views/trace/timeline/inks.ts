@@ -1,0 +1,60 @@
+/** The colour and the text of each label. */
+import { type Colors, hashOf, shortName, textOn } from "../../../ui";
+import type { Source } from "../model";
+import type { SourceLabel } from "./tile";
+
+export type Colouring = "category" | "name";
+
+export interface Ink {
+  /** As ImageData has it, without alpha. */
+  rgb: number;
+  text: string;
+  textColor: string;
+  textWidth?: number;
+  /** False for a name that a search does not match. */
+  lit: boolean;
+}
+
+/** Names of one category differ by a shade, so that neighbours can be told apart. */
+const SHADES = [0, 0.14, 0.28, -0.07, 0.07, 0.21, -0.14];
+
+export function eventColor(colors: Colors, name: string, category: string | null): string {
+  return category === "module" ? colors.hue("olive") : colors.category(category ?? name);
+}
+
+export class Inks {
+  private known = new Map<SourceLabel, Ink>();
+
+  constructor(
+    private colors: Colors,
+    private colouring: Colouring,
+    private matches: ReadonlyMap<Source, ReadonlySet<number>> | null,
+  ) {}
+
+  of(label: SourceLabel): Ink {
+    let ink = this.known.get(label);
+    if (!ink) {
+      ink = this.mix(label);
+      this.known.set(label, ink);
+    }
+    return ink;
+  }
+
+  private mix({ name, category, name_id, source }: SourceLabel): Ink {
+    const isEvent = name_id !== null;
+    const hash = hashOf(name);
+    const byName = this.colouring === "name" && isEvent;
+    const base = byName ? this.colors.series(hash) : eventColor(this.colors, name, category);
+    const shade = isEvent ? (SHADES[(hash >>> 8) % SHADES.length] as number) : 0;
+    const channels = [1, 3, 5].map((at) => {
+      const value = Number.parseInt(base.slice(at, at + 2), 16);
+      return Math.round(value + (shade > 0 ? 255 - value : value) * shade);
+    });
+    return {
+      rgb: channels.reduceRight((rgb, channel) => (rgb << 8) | channel),
+      text: shortName(name).replace(/^autograd::engine::evaluate_function: /, "evaluate: "),
+      textColor: textOn(`#${channels.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`),
+      lit: !this.matches || !isEvent || (this.matches.get(source)?.has(name_id) ?? false),
+    };
+  }
+}

@@ -1,0 +1,140 @@
+/**
+ * Draws lanes. Each becomes one row of pixels in an image, which is then stretched to the lane's height:
+ * so a frame costs one canvas call per lane and label, however many events there are.
+ */
+import type { Ink } from "./inks";
+import type { Scene } from "./scene";
+import { EMPTY, firstReaching, pixelOf, type SourceLabel, TILE_PIXELS } from "./tile";
+import type { Piece } from "./tiles";
+import type { Viewport } from "./viewport";
+
+/** Even the smallest event leaves a mark that can be seen. */
+const LEAST_OPACITY = 0.4;
+const DIMMED = 0.18;
+const LEAST_LABEL_WIDTH = 22;
+const LABEL_PADDING = 3;
+
+export interface LaneToDraw {
+  pieces: Piece[];
+  top: number;
+  height: number;
+}
+
+interface Caption {
+  ink: Ink;
+  lit: boolean;
+  left: number;
+  right: number;
+  middle: number;
+}
+
+function pixel(ink: Ink, opacity: number): number {
+  return ((Math.round(opacity * 255) << 24) | ink.rgb) >>> 0;
+}
+
+function opacityFor(covered: number): number {
+  return LEAST_OPACITY + (1 - LEAST_OPACITY) * Math.min(covered, 1);
+}
+
+export class LanePainter {
+  private strips = document.createElement("canvas");
+  private image = new ImageData(1, 1);
+  private captions: Caption[] = [];
+
+  constructor(private view: Viewport) {}
+
+  draw(context: CanvasRenderingContext2D, lanes: LaneToDraw[], scene: Scene): void {
+    if (!lanes.length) return;
+    const { width } = context.canvas;
+    if (this.image.width !== width || this.image.height < lanes.length) {
+      this.image = new ImageData(width, lanes.length);
+      Object.assign(this.strips, { width, height: lanes.length });
+    }
+    const pixels = new Uint32Array(this.image.data.buffer).fill(0);
+    this.captions = [];
+    lanes.forEach((lane, index) => {
+      const row = pixels.subarray(index * width, (index + 1) * width);
+      for (const piece of lane.pieces) this.addBlocks(row, piece, scene);
+      this.addEvents(row, lane, scene);
+    });
+    this.strips.getContext("2d")?.putImageData(this.image, 0, 0);
+    context.imageSmoothingEnabled = false;
+    lanes.forEach(({ top, height }, index) => {
+      context.drawImage(this.strips, 0, index, width, 1, 0, top, this.view.width, height);
+    });
+    for (const caption of this.captions) drawCaption(context, caption, scene);
+  }
+
+  private addBlocks(row: Uint32Array, { tile, start, end }: Piece, { inks, lit }: Scene): void {
+    const { view } = this;
+    const scale = row.length / view.length;
+    const step = ((tile.end - tile.start) / TILE_PIXELS) * scale;
+    const origin = (tile.start - view.start) * scale;
+    const after = Math.min(tile.density.length, pixelOf(tile, end), pixelOf(tile, view.end) + 1);
+    for (let at = Math.max(0, pixelOf(tile, Math.max(start, view.start))); at < after; at++) {
+      const density = tile.density[at] as number;
+      if (density === EMPTY) continue;
+      const ink = inks.of(tile.blockLabels[at] as SourceLabel);
+      const color = pixel(ink, opacityFor(density / 9) * (ink.lit && !lit ? 1 : DIMMED));
+      const left = Math.max(0, Math.floor(origin + at * step));
+      const right = Math.min(row.length, Math.max(left + 1, Math.floor(origin + (at + 1) * step)));
+      // Opacity is the highest byte, so the denser of two blocks wins.
+      for (let x = left; x < right; x++) if (color > (row[x] as number)) row[x] = color;
+    }
+  }
+
+  private addEvents(row: Uint32Array, { pieces, top, height }: LaneToDraw, scene: Scene): void {
+    const { view } = this;
+    const ratio = row.length / view.width;
+    let drawn = Number.NEGATIVE_INFINITY;
+    for (const { tile, start, end } of pieces) {
+      const until = Math.min(end, view.end);
+      for (
+        let i = firstReaching(tile, Math.max(start, view.start));
+        (tile.starts[i] as number) < until;
+        i++
+      ) {
+        const begins = tile.starts[i] as number;
+        // An event that crosses tiles is in each of them.
+        if (begins <= drawn) continue;
+        drawn = begins;
+        const label = tile.labels[i] as SourceLabel;
+        const id = tile.ids[i] as number;
+        const ink = scene.inks.of(label);
+        const lit = ink.lit && (!scene.lit || id < 0 || (label.source.isSelected && scene.lit.ids.has(id)));
+        const from = view.x(begins);
+        const to = view.x(tile.ends[i] as number);
+        const opacity = opacityFor(Math.max(to - from, 1 / view.nsPerPixel)) * (lit ? 1 : DIMMED);
+        const left = Math.max(0, Math.floor(from * ratio));
+        const right = Math.min(row.length, Math.max(left + 1, Math.floor(to * ratio)));
+        const color = pixel(ink, opacity);
+        if (right - left > 1 || color > (row[left] as number)) row.fill(color, left, right);
+        if (to - from >= 4 && to <= view.width) row[right - 1] = pixel(ink, opacity * 0.35);
+        if (height > 10 && (right - left) / ratio >= LEAST_LABEL_WIDTH) {
+          this.captions.push({
+            ink,
+            lit,
+            left: left / ratio,
+            right: right / ratio,
+            middle: top + height / 2,
+          });
+        }
+      }
+    }
+  }
+}
+
+function drawCaption(context: CanvasRenderingContext2D, caption: Caption, { colors }: Scene): void {
+  const { ink, left, right } = caption;
+  const room = right - left - 2 * LABEL_PADDING;
+  ink.textWidth ??= context.measureText(ink.text).width;
+  let { text } = ink;
+  if (ink.textWidth > room) {
+    // Cut short, the namespace would be all that is left.
+    const name = text.replace(/^aten::/, "");
+    const fitting = Math.floor((text.length * room) / ink.textWidth);
+    text = name.length <= fitting ? name : `${name.slice(0, Math.max(fitting - 2, 1))}…`;
+  }
+  context.fillStyle = caption.lit ? ink.textColor : colors.ui.muted;
+  context.fillText(text, left + LABEL_PADDING, caption.middle + 0.5, room);
+}
