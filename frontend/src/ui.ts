@@ -7,6 +7,7 @@ export { type ColumnSeries, StackedColumns } from "./components/chart/StackedCol
 export { type TooltipRow, tooltip } from "./components/chart/tooltip";
 export { Checkbox, type Option, SearchBox, Segmented, Select } from "./components/controls";
 export { FlameGraph, type FlameNode } from "./components/FlameGraph";
+export { FrameLink, openInEditor } from "./components/FrameLink";
 export { Hint, useHint } from "./components/Hint";
 export { Answer, Badge, Category, Columns, Facts, Section, Swatch, Tile, Tiles } from "./components/layout";
 export { openTrace, TraceLink, type TracePlace, ViewLink } from "./components/links";
@@ -20,6 +21,7 @@ export { useTableState } from "./components/table/state";
 export { Table } from "./components/table/Table";
 export { download } from "./lib/download";
 export { type Format, label, plural, signed, trimZeros, UNKNOWN } from "./lib/format";
+export { frameLabel } from "./lib/frames";
 export { shortName } from "./lib/names";
 export { type Colors, type Hue, hashOf, textOn } from "./lib/palette";
 export { matcher } from "./lib/search";

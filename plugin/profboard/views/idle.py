@@ -23,6 +23,7 @@ class IdleOptions(DeviceOptions, frozen=True, kw_only=True):
 
 class PageOptions(DeviceOptions, frozen=True, kw_only=True):
     ascending: Annotated[bool, Meta(description="for the parts gaps and events: the smallest first")] = False
+    search: Annotated[str, Meta(description="for the parts gaps and events: words in a name")] = ""
     offset: Annotated[int, Meta(ge=0, description="for the parts gaps and events: rows to skip")] = 0
     limit: (
         Annotated[int, Meta(ge=1, description="for the parts gaps and events: default: every row")] | None
@@ -41,7 +42,6 @@ class GapOptions(PageOptions, frozen=True, kw_only=True):
 
 class EventOptions(PageOptions, frozen=True, kw_only=True):
     sort: EventKey = "idle_us"
-    search: Annotated[str, Meta(description="for the part events: words in the name")] = ""
 
 
 class QueueOptions(DeviceOptions, frozen=True, kw_only=True):
@@ -60,7 +60,9 @@ def answer_gaps(selection: Selection, options: GapOptions) -> GapList:
     if device is None:
         return GapList(0, [])
     windows = steps.windows(steps.choose(options.step))
-    return list_gaps(profile, device, windows, options.sort, not options.ascending, options.page)
+    return list_gaps(
+        profile, device, windows, options.sort, not options.ascending, options.search, options.page
+    )
 
 
 def answer_events(selection: Selection, options: EventOptions) -> HostEvents:

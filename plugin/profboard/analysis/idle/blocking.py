@@ -18,7 +18,7 @@ from profboard.model.profile import Profile
 LONGEST_CATCH_UP_GAP_NS = 1_000_000
 _SCALAR = r"^aten::(item|_local_scalar_dense|is_nonzero|equal|allclose)$"
 _SHAPE = r"^aten::(nonzero|masked_select|index|index_put_?|where|_?unique\w*|repeat_interleave|bincount)$"
-_TO_HOST, _TO_DEVICE = r"DtoH|DeviceToHost", r"HtoD|HostToDevice"
+_TO_HOST, _TO_DEVICE, _PAGEABLE = r"DtoH|DeviceToHost", r"HtoD|HostToDevice", r"Pageable"
 
 
 class Blocker(IntEnum):
@@ -51,32 +51,25 @@ class BlockingCalls:
 def blocking_calls(profile: Profile, device: int) -> BlockingCalls:
     host, work = profile.host, profile.device
     copies = np.flatnonzero(work.of_kind(Kind.COPY) & (work.launch >= 0))
-
-    def copied(pattern: str) -> Mask:
-        launches = np.zeros(len(host), bool)
-        launches[work.launch[copies[profile.names_matching(pattern)[work.name[copies]]]]] = True
-        return launches
-
-    pageable = copied("Pageable")
-    waits = host.of_kind(Kind.RUNTIME) & profile.names_matching(BLOCKING_CALL)[host.name] | pageable
+    waits = host.of_kind(Kind.RUNTIME) & profile.names_matching(BLOCKING_CALL)[host.name]
+    waits[work.launch[copies[profile.names_matching(_PAGEABLE)[work.name[copies]]]]] = True
     # An old file's runtime calls have threads of their own.
     launching = np.unique(host.track[work.launch[work.launch >= 0]]).tolist() if profile.stacks else []
     calls = np.flatnonzero(waits)
     calls = calls[np.isin(host.track[calls], driving_threads(profile, device) + launching)]
-    callers = _callers(profile, calls)
+    callers, copiers = np.split(_callers(profile, np.r_[calls, work.launch[copies]]), [len(calls)])
     call, firsts = group_rows(callers)
     rows, count = callers[firsts], len(firsts)
 
-    def any_call(wanted: Mask) -> Mask:
-        found: Mask = max_by(call, wanted[calls].astype(np.int8), count) > 0
-        return found
+    def copied(pattern: str) -> Mask:
+        return np.isin(rows, copiers[profile.names_matching(pattern)[work.name[copies]]])
 
-    to_host, to_device = any_call(copied(_TO_HOST)), any_call(copied(_TO_DEVICE))
+    to_host, to_device = copied(_TO_HOST), copied(_TO_DEVICE)
     conditions = [
         profile.names_matching(_SCALAR)[host.name[rows]],
         profile.names_matching(_SHAPE)[host.name[rows]] & (to_host | ~to_device),
         to_host,
-        any_call(pageable),
+        copied(_PAGEABLE),
         to_device,
     ]
     kind = np.select(conditions, list(Blocker)[:-1], Blocker.SYNCHRONIZE)

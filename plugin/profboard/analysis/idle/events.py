@@ -13,7 +13,7 @@ from profboard.analysis.result import Result, us
 from profboard.analysis.source.credit import work_paths
 from profboard.analysis.stacks import call_paths
 from profboard.analysis.steps import find_steps
-from profboard.model.arrays import Floats, Ints, max_by
+from profboard.model.arrays import Floats, Ints, Mask, max_by
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
 from profboard.model.memo import memoized
@@ -94,15 +94,20 @@ def host_events(
     search: str,
     page: slice,
 ) -> HostEvents:
-    """Of all threads. Each word of the search must be in the name."""
+    """Of all threads."""
     windows = _windows(profile, step)
     ids = _overlapping(profile, windows, host_threads(profile))
-    if words := search.lower().split():
-        named = np.array([all(word in name.lower() for word in words) for name in profile.names], bool)
-        ids = ids[named[event_names(profile, ids)]]
+    if search.strip():
+        ids = ids[names_with(profile, search)[event_names(profile, ids)]]
     values = _figures(profile, device, windows, ids, sort)
     order = _smallest(-values if descending else values, page.stop)[page]
     return HostEvents(len(ids), _rows(profile, device, windows, ids[order]))
+
+
+def names_with(profile: Profile, search: str) -> Mask:
+    """Which names hold each of the words."""
+    words = search.lower().split()
+    return np.array([all(word in name.lower() for word in words) for name in profile.names], bool)
 
 
 def _windows(profile: Profile, step: str | None) -> Intervals:

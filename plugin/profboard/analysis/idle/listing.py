@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from profboard.analysis.idle.causes import idle_pieces
+from profboard.analysis.idle.events import names_with
 from profboard.analysis.idle.gaps import Cause, find_gaps
 from profboard.analysis.idle.queue import depths_at, queue_depths
 from profboard.analysis.result import Result, us
@@ -49,11 +50,20 @@ class Queue(Result):
 
 
 def list_gaps(
-    profile: Profile, device: int, windows: Intervals, sort: GapKey, descending: bool, page: slice
+    profile: Profile,
+    device: int,
+    windows: Intervals,
+    sort: GapKey,
+    descending: bool,
+    search: str,
+    page: slice,
 ) -> GapList:
-    """A gap that spans two steps is one gap in each."""
+    """A gap that spans two steps is one gap in each. The search is in the name of the next work."""
     gaps = find_gaps(profile, device)
     idle, gap, _ = gaps.idle.cut(windows)
+    if search.strip():
+        kept = lookup(names_with(profile, search), lookup(profile.device.name, gaps.work[gap]), False)
+        idle, gap = Intervals(idle.start[kept], idle.end[kept]), gap[kept]
     late = np.clip(gaps.launched[gap], idle.start, idle.end) - idle.start
     values = {"start_ns": idle.start, "duration_us": idle.end - idle.start, "host_us": late}[sort]
     shown = np.argsort(-values if descending else values, kind="stable")[page]

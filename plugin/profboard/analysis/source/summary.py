@@ -43,7 +43,7 @@ class Source(Result, kw_only=True):
     device_us: float | None = None
     idle_us: float | None = None
     functions: list[FunctionRow] = msgspec.field(default_factory=list)
-    """Bottom-up. Backward work is its forward function's own, and a recursive call counts once in the totals."""
+    """Bottom-up. Backward work is its forward function's own. Recursion counts once in the totals."""
     tree: list[FunctionRow] = msgspec.field(default_factory=list)
     """Top-down: the root, and each call path after its caller's."""
     omitted_paths: int = 0

@@ -56,8 +56,7 @@ def path_weights(profile: Profile, step: str | None) -> Weights:
         idle = charges(profile, device, step)
         add(IDLE, idle.path, idle.backward, idle.idle)
 
-    in_window = (frames.end >= window.start.min(initial=profile.end_ns)) & (
-        frames.start <= window.end.max(initial=0)
-    )
-    path = np.where(in_window, paths.of_frame, NONE)
+    path = paths.of_frame
+    if step not in (None, WHOLE_TRACE):
+        path = np.where(window.overlap(frames.start, frames.end) > 0, path, NONE)
     return Weights(times, count_by(path, len(paths)), largest_by(path, frames.duration, len(paths)))

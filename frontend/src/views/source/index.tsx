@@ -1,0 +1,110 @@
+import { useMemo } from "preact/hooks";
+import type { Source } from "../../generated/source";
+import {
+  Answer,
+  Checkbox,
+  Empty,
+  Loaded,
+  label,
+  panel,
+  plural,
+  SearchBox,
+  Section,
+  Segmented,
+  useApi,
+  useClient,
+  useUrlChoice,
+  useUrlState,
+  type View,
+  Warnings,
+} from "../../ui";
+import { linked, WEIGHTS } from "./calls";
+import { Flames } from "./Flames";
+import { BottomUp, TopDown } from "./Functions";
+import { Modules, Nodes } from "./Modules";
+import { KernelStacks, OperatorStacks } from "./Stacks";
+import "./source.css";
+
+const MOST_PATHS = 20_000;
+const TABLES = [
+  { value: "bottom_up", label: "Bottom-up" },
+  { value: "top_down", label: "Top-down" },
+  { value: "modules", label: "Modules" },
+] as const;
+
+function Calls({ source }: { source: Source }) {
+  const hasDevice = source.device_us !== null;
+  const [weight, setWeight] = useUrlChoice("weight", hasDevice ? ["device", "host", "idle"] : ["host"]);
+  const [libraries, setLibraries] = useUrlState("libraries");
+  const [search, setSearch] = useUrlState("search");
+  const [table, setTable] = useUrlChoice("table", ["bottom_up", "top_down", "modules"]);
+  const tree = useMemo(() => linked(source.tree), [source]);
+  const folded = useClient().url("source/folded", { weight, libraries: libraries === "1" });
+  const weights = WEIGHTS.map((value) => ({ value, label: `${label(value)} time` }));
+  return (
+    <>
+      <div class="controls">
+        {hasDevice && <Segmented label="Weight" value={weight} options={weights} onChange={setWeight} />}
+        <Checkbox
+          label="Library frames"
+          checked={libraries === "1"}
+          onChange={(on) => setLibraries(on ? "1" : null)}
+        />
+        {source.omitted_paths > 0 && (
+          <span class="muted">{plural(source.omitted_paths, "small call path")} only in the export</span>
+        )}
+      </div>
+      <Section
+        title="Flame graph"
+        hint="Each bar is a function under its caller, as wide as its total time. Click one to zoom in."
+        actions={
+          <>
+            <SearchBox
+              label="Highlight frames"
+              value={search}
+              onChange={(text) => setSearch(text, { replace: true })}
+            />
+            <a class="button" href={folded} download>
+              Export folded stacks
+            </a>
+          </>
+        }
+      >
+        <Flames tree={tree} weight={weight} search={search} />
+      </Section>
+      <Section
+        title={table === "modules" ? "Modules" : "Functions"}
+        actions={<Segmented label="Table" value={table} options={TABLES} onChange={setTable} />}
+      >
+        {table === "bottom_up" && <BottomUp {...{ source, tree, weight }} />}
+        {table === "top_down" && <TopDown {...{ source, tree, weight }} />}
+        {table === "modules" && <Modules source={source} />}
+      </Section>
+    </>
+  );
+}
+
+function SourcePage() {
+  const [libraries] = useUrlState("libraries");
+  return (
+    <Loaded query={useApi<Source>("source", { libraries: libraries === "1", limit: MOST_PATHS })}>
+      {(source) => (
+        <>
+          {(source.has_stacks || source.nodes.length > 0) && <Answer>{source.answer}</Answer>}
+          <Warnings warnings={source.warnings} />
+          {source.has_stacks ? (
+            <Calls source={source} />
+          ) : (
+            !source.nodes.length && <Empty title="No Python stacks">{source.answer}</Empty>
+          )}
+          <Nodes nodes={source.nodes} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export default {
+  page: { name: "source", component: SourcePage, profileKeys: ["zoom"] },
+  panels: [panel("operators.row", OperatorStacks), panel("kernels.row", KernelStacks)],
+} satisfies View;
