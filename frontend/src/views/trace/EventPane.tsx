@@ -128,7 +128,9 @@ function Inputs({ inputs }: { inputs: Input[] }) {
   if (!lines.some(Boolean)) return null;
   return (
     <Group title="Inputs">
-      <Facts facts={lines.map((line, position) => [String(position), line || null])} />
+      <Facts
+        facts={lines.map((line, position) => [inputs[position]?.name ?? String(position), line || null])}
+      />
     </Group>
   );
 }

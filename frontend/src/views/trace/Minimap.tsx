@@ -4,7 +4,7 @@ import type { Range, Source } from "./model";
 import { prepareCanvas } from "./timeline/painter";
 import { applyWheel } from "./timeline/pointer";
 import type { Viewport } from "./timeline/viewport";
-import { useSize } from "./useSize";
+import { pixels, useSize } from "./useSize";
 
 const GRIP_PIXELS = 5;
 
@@ -44,7 +44,7 @@ export function Minimap({ view, source }: { view: Viewport; source: Source }) {
       });
     });
     const follow = () => {
-      const style = { left: `${xOf(view.start)}px`, width: `${view.length * scale}px` };
+      const style = pixels({ left: xOf(view.start), width: view.length * scale });
       Object.assign((frame.current as HTMLElement).style, style);
     };
     follow();

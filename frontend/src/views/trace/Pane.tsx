@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useRef, useState } from "preact/hooks";
+import { pixels } from "./useSize";
 
 const LEAST_HEIGHT = 80;
 const KEY_STEPS: Record<string, number> = { ArrowUp: 30, ArrowDown: -30 };
@@ -25,7 +26,7 @@ export function Pane({ label, heading, actions, onClose, children }: Props) {
     setHeight(chosenHeight);
   };
   return (
-    <section class="trace-pane" aria-label={label} style={{ height: Math.min(height, most) }}>
+    <section class="trace-pane" aria-label={label} style={pixels({ height: Math.min(height, most) })}>
       <hr
         aria-label="Height of the pane"
         aria-valuenow={height}

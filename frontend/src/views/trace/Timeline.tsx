@@ -13,7 +13,7 @@ import { listenToSteering } from "./timeline/steering";
 import type { Viewport } from "./timeline/viewport";
 import { setCollapsed } from "./useArrangement";
 import type { Choice } from "./useChoice";
-import { useSize } from "./useSize";
+import { pixels, useSize } from "./useSize";
 
 interface Props {
   sources: readonly Source[];
@@ -90,7 +90,7 @@ export function Timeline({ sources, view, layout, choice, look }: Props) {
       },
       click: (hit: Hit | null) => act(hit, latestChoice.current).catch(setError),
       range: (range: Choice["range"]) => range && latestChoice.current.selectRange(range),
-      scroll: (pixels: number) => scroller.current?.scrollBy(0, pixels),
+      scroll: (by: number) => scroller.current?.scrollBy(0, by),
     };
     const anchor = () => {
       const { mark } = latestChoice.current;
@@ -158,10 +158,10 @@ export function Timeline({ sources, view, layout, choice, look }: Props) {
         tabIndex={0}
         onScroll={(event) => setScroll(Math.round(event.currentTarget.scrollTop))}
       >
-        <div style={{ height: Math.max(layout.height + AXIS_HEIGHT, height) }}>
-          <div class="trace-screen" style={{ height }}>
+        <div style={pixels({ height: Math.max(layout.height + AXIS_HEIGHT, height) })}>
+          <div class="trace-screen" style={pixels({ height })}>
             <div class="trace-headers">
-              <div class="trace-filter" style={{ height: AXIS_HEIGHT }}>
+              <div class="trace-filter" style={pixels({ height: AXIS_HEIGHT })}>
                 <SearchBox
                   label="Filter tracks"
                   value={filter}

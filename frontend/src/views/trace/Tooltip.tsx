@@ -2,6 +2,7 @@ import { label, shortName, useFormat } from "../../ui";
 import type { Hit } from "./timeline/hits";
 import type { Point } from "./timeline/pointer";
 import { counterText } from "./timeline/scene";
+import { pixels } from "./useSize";
 
 interface Props {
   hit: Hit;
@@ -31,7 +32,7 @@ export function Tooltip({ hit, point, width, height }: Props) {
     ...(point.y < height - 80 ? { top: point.y + 16 } : { bottom: height - point.y + 8 }),
   };
   return (
-    <div class="trace-tooltip" role="tooltip" style={style}>
+    <div class="trace-tooltip" role="tooltip" style={pixels(style)}>
       <b>{title}</b>
       <span class="muted">{note}</span>
     </div>

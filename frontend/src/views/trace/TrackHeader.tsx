@@ -1,5 +1,6 @@
 import { AXIS_HEIGHT, type Band, type Screen } from "./timeline/layout";
 import { arrange, setCollapsed } from "./useArrangement";
+import { pixels } from "./useSize";
 
 const LINE_HEIGHT = 16;
 
@@ -16,7 +17,7 @@ export function TrackHeader({ band, screen }: { band: Band; screen: Screen }) {
   return (
     <li
       class={`trace-track${isFixed ? " fixed" : ""}${isTall ? " tall" : ""}`}
-      style={{ top, height: band.height, paddingTop: hidden }}
+      style={pixels({ top, height: band.height, paddingTop: hidden })}
       data-track={track.id}
     >
       <button

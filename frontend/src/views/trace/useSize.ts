@@ -1,6 +1,11 @@
 import type { RefObject } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 
+/** Lengths in pixels, as a style. */
+export function pixels(lengths: Record<string, number>): Record<string, string> {
+  return Object.fromEntries(Object.entries(lengths).map(([property, length]) => [property, `${length}px`]));
+}
+
 /** An element's inner size, kept up to date. While it is hidden, the last one stays. */
 export function useSize(element: RefObject<HTMLElement | null>): { width: number; height: number } {
   const [size, setSize] = useState({ width: 0, height: 0 });

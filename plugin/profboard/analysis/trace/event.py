@@ -30,6 +30,7 @@ class Argument(msgspec.Struct):
 
 
 class Input(msgspec.Struct):
+    name: str | None
     shape: str | None
     type: str | None
     strides: str | None
@@ -143,7 +144,7 @@ def _inputs(profile: Profile, row: int) -> list[Input]:
     if row < 0 or profile.host.inputs[row] < 0:
         return []
     inputs = profile.inputs[profile.host.inputs[row]]
-    columns = [inputs.decoded(field) for field in ("shapes", "types", "strides", "values")]
+    columns = [inputs.decoded(field) for field in ("names", "shapes", "types", "strides", "values")]
     return [
         Input(*(_text(each[at]) if at < len(each) and each[at] not in ("", []) else None for each in columns))
         for at in range(max(map(len, columns)))

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from profboard.analysis.memory.ledger import ledger
 from profboard.analysis.trace.counters import Samples, Series, Utilisation
 from profboard.analysis.trace.index import elapsed, index_of, step_times
 from profboard.analysis.trace.lanes import Lane, Source
@@ -180,17 +181,15 @@ def _memory_counters(profile: Profile) -> Iterator[TimelineTrack]:
     memory = profile.memory
     has_device = any(place.device is not None for place in profile.places)
     for number, place in enumerate(profile.places):
-        here = (memory.place == number) & (memory.kind == MemoryKind.ALLOCATED)
-        known = here & (memory.allocated >= 0)
-        if known.any():
-            rows = slice(None) if known.all() else known
-            samples = Samples(memory.time[rows], memory.allocated[rows])
-        elif here.any():
-            # Without the allocator's totals, all that is known is the change since the recording began.
-            change = np.cumsum(memory.bytes[here])
-            samples = Samples(memory.time[here], change - change.min(initial=0))
-        else:
+        here = (memory.place == number) & (memory.kind != MemoryKind.OUT_OF_MEMORY)
+        if not here.any():
             continue
+        rows = slice(None) if here.all() else here
+        allocated = memory.allocated[rows]
+        # The ledger pairs all allocations, which only files without the allocator's totals have to wait for.
+        samples = Samples(
+            memory.time[rows], allocated if allocated.min() >= 0 else ledger(profile, number).allocated
+        )
         is_main = place.device is not None or not has_device
         yield _of_series(number, "memory", "Allocated memory", place.name, is_main, samples)
 

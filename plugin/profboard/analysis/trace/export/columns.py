@@ -30,6 +30,7 @@ _CATEGORIES = {
 _MEMORY_NAMES = {
     MemoryKind.ALLOCATED: "[memory]",
     MemoryKind.RESERVED: "[reserved]",
+    MemoryKind.EARLIER: "[earlier]",
     MemoryKind.OUT_OF_MEMORY: "[OutOfMemory]",
 }
 _INPUT_KEYS = {
@@ -37,6 +38,7 @@ _INPUT_KEYS = {
     "types": "Input type",
     "strides": "Input Strides",
     "values": "Concrete Inputs",
+    "names": "Input names",
 }
 _COLLECTIVE_KEYS = (
     "Collective name",
