@@ -18,6 +18,8 @@ from tests.support.paddle import (
     Node,
     as_json,
     as_protobuf,
+    message,
+    numbered,
     parse,
     sample_files,
 )
@@ -282,3 +284,41 @@ def test_cut_off_json_keeps_the_events_before_the_cut():
     profile = parse(text[: text.index(b"mm dygraph")])
     assert names(profile, profile.host.name) == ["ProfileStep#7", "next", "train [0]", "Net", "Linear"]
     assert any("cut off" in warning for warning in profile.warnings)
+
+
+@both_forms
+def test_cases_that_visualdl_miscounts(write, tmp_path):
+    """A kernel straight under a phase, two parts of one stage, and memory in an operator's other child."""
+    inside = [
+        Node("OperatorInner", "a-b infer_meta", 1100, 1200),
+        Node("OperatorInner", "a compute", 2000, 3000, launches=[(2100, 2200, "first", 2500, 2900)]),
+        Node("OperatorInner", "b compute", 3000, 5000),
+        Node("UserDefined", "helper", 6000, 8000, memory=[(7000, 64, 512)]),
+    ]
+    update = Node(
+        "Optimization", "Optimization Step", 500, 20_000, [Node("Operator", "a-b", 1000, 9000, inside)]
+    )
+    update.launches.append((10_000, 11_000, "second", 12_000, 15_000))
+    (tmp_path / "w").write_bytes(write([Node("ProfileStep", "ProfileStep#1", 0, 30_000, [update])]))
+    loaded = profboard.load(tmp_path / "w")
+    assert loaded.overview().phases[Phase.OPTIMIZATION].device_us == 3.4
+    (row,) = loaded.operators("parts").rows
+    assert {part.name: part.time_us for part in row.parts} == {
+        "shape inference": 0.1,
+        "compute": 3,
+        "other": 4.9,
+    }
+    launches = [(row.name, row.operator, row.calls) for row in loaded.kernels(group="launch").rows]
+    assert launches == [("second", "Optimization Step", 1), ("first", "a-b", 1)]
+    assert [(row.name, row.allocations) for row in loaded.memory("operators").rows] == [("a-b", 1)]
+
+
+def test_an_unknown_size_in_a_shape_is_kept():
+    shapes = numbered("x", numbered(message((1, -1), (1, 8))))
+    operator = numbered(1, 0, numbered("relu", 0, ORIGIN_NS, ORIGIN_NS + 5, 1, 1))
+    operator += message((6, numbered(message((5, shapes)))))
+    profile = parse(numbered("1.0.2", 0, numbered(1, operator)))
+    assert [(each.names, each.shapes) for each in profile.inputs] == [('["x"]', "[[-1, 8]]")]
+    assert profile.warnings == [
+        "The file lacks its last part, so it may be cut off and threads may be missing."
+    ]
