@@ -41,7 +41,6 @@ function themeOf({ ui, allSeries, heat, theme }: Colors): object {
     axisTick: { show: false },
     axisLabel: { ...textStyle, hideOverlap: true },
     nameTextStyle: textStyle,
-    nameMoveOverlap: true,
     splitLine: { lineStyle: { color: ui.grid } },
   };
   const label = { color: ui.text, textBorderWidth: 0 };
