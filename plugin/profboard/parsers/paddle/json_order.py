@@ -95,9 +95,10 @@ def place_memory_events(profile: Profile) -> Profile:
     owner = lookup(nodes, np.searchsorted(host.record[nodes], memory.record) - 1)
     first, last = memory.time, np.minimum(memory.time + MICROSECOND - 1, profile.end_ns)
     start, end = lookup(host.start, owner), lookup(host.end, owner)
-    fits = (lookup(host.track, owner) == memory.track) & (start <= last) & (end >= first)
+    slack = 2 * float_error(last)
+    fits = (lookup(host.track, owner) == memory.track) & (start <= last + slack) & (end >= first - slack)
     owner[~fits] = NONE
-    first, last = np.where(fits, np.maximum(first, start), first), np.where(fits, np.minimum(last, end), last)
+    first, last = (np.where(fits, np.clip(time, start, end), time) for time in (first, last))
 
     # Step past each event inside the owner that covers the time so far.
     time, node_of = first.copy(), nearest(host.parent, is_node)
@@ -107,7 +108,9 @@ def place_memory_events(profile: Profile) -> Profile:
         moves = (covering >= 0) & (covering != owner[rows]) & (lookup(host.end, covering) < last[rows])
         rows = rows[moves]
         time[rows] = host.end[covering[moves]] + 1
-    moved = replace(memory, time=time, owner=innermost(host, memory.track, time))
+    # Inside the owner there may be a runtime call, such as cudaMalloc.
+    found = innermost(host, memory.track, time)
+    moved = replace(memory, time=time, owner=np.where(fits & (lookup(node_of, found) != owner), owner, found))
     order = np.argsort(time, kind="stable")
     columns = {field.name: getattr(moved, field.name)[order] for field in fields(moved)}
     return replace(profile, memory=MemoryEvents(**columns))
