@@ -17,6 +17,8 @@ def test_steps_and_kernels(path):
     wanted, loaded = EXPECTED[path], profboard.load(public(path))
     overview, kernels, operators = loaded.overview(), loaded.kernels(), loaded.operators()
     steps = {step.name: step.host_us for step in overview.steps} if overview.has_steps else {}
+    # The expected steps are the profiler's own. A serving engine's ranges have their own test.
+    steps = {} if overview.step_range else steps
     assert steps == pytest.approx(wanted["step_host_us"], abs=0.001)
     device_us = sum(row.total_us for row in [*kernels.rows, *kernels.copies])
     assert sum(row.device_self_us or 0 for row in operators.rows) == pytest.approx(device_us)

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from profboard.analysis.graphs import GraphRow, graph_rows
 from profboard.analysis.kernel_names import FAMILIES, MATRIX_FAMILIES, classify, function_name, kernel_classes
 from profboard.analysis.result import Result, share, us
 from profboard.analysis.statistics import largest_by, times_by, weighted_means
@@ -72,6 +73,7 @@ class Kernels(Result):
     tensor_core_use: list[KernelGroup]
     """Named yes, no and unknown, over all kernels."""
     copies: list[CopyRow]
+    graphs: list[GraphRow]
 
 
 def kernels(profile: Profile, group: Grouping = "name", step: str | None = None) -> Kernels:
@@ -91,6 +93,7 @@ def kernels(profile: Profile, group: Grouping = "name", step: str | None = None)
         families=families,
         tensor_core_use=_groups(["yes", "no", "unknown"], use, duration),
         copies=_copy_rows(profile, np.flatnonzero(chosen & ~is_kernel)),
+        graphs=graph_rows(profile, chosen),
     )
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from profboard.analysis.step_ranges import step_calls
 from profboard.errors import NotFoundError
 from profboard.model.arrays import NONE, Ints, Mask, count_by, lookup, max_by
-from profboard.model.events import Kind, Phase
+from profboard.model.events import Phase
 from profboard.model.intervals import Intervals
 from profboard.model.memo import memoized
-from profboard.model.nesting import outermost
 from profboard.model.profile import Profile
 
 WHOLE_TRACE = "all"
@@ -24,8 +24,11 @@ class Steps:
 
     names: list[str]
     recorded: bool
-    row: Ints
-    """The step's own event in `Profile.host`."""
+    range: str | None
+    """What was taken as the step, where that is not the profiler's own marker."""
+    stages: list[str | None]
+    thread: int
+    event_id: Ints
     host_start: Ints
     host_end: Ints
     start: Ints
@@ -73,11 +76,13 @@ class Steps:
 
 @memoized
 def find_steps(profile: Profile) -> Steps:
-    rows, names = _step_events(profile)
+    calls = step_calls(profile)
+    rows = calls.rows
     if not len(rows):
         return _one_window(profile)
     host, device = profile.host, profile.device
-    host_start, host_end = host.start[rows], host.end[rows]
+    host_start = calls.table.start[rows]
+    host_end = np.minimum(calls.table.end[rows], np.r_[host_start[1:], profile.end_ns])
     ranges = Intervals(host_start, host_end)
     launched = device.launch >= 0
     of_device = ranges.locate(lookup(host.start, device.launch) if launched.any() else device.start)
@@ -88,9 +93,25 @@ def find_steps(profile: Profile) -> Steps:
         first = device.start[in_steps].min()
         earlier_work_end = int(device.end[~in_steps & (device.end <= first)].max(initial=0))
     start = np.minimum(np.maximum(host_start, np.r_[earlier_work_end, end[:-1]]), end)
-    incomplete = _cut_short(count_by(of_device, len(rows)), _LEAST_DEVICE_SHARE)
-    incomplete |= _cut_short(count_by(ranges.locate(host.start), len(rows)), _LEAST_HOST_SHARE)
-    return Steps(names, True, rows, host_start, host_end, start, end, incomplete, of_device)
+    # Only the profiler's own steps are expected to be alike.
+    alike = calls.range is None
+    incomplete = _cut_short(count_by(of_device, len(rows)), _LEAST_DEVICE_SHARE * alike)
+    incomplete |= _cut_short(count_by(ranges.locate(host.start), len(rows)), _LEAST_HOST_SHARE * alike)
+    thread, event_id = int(calls.table.track[rows[0]]), rows + profile.first_id(calls.table)
+    return Steps(
+        calls.names,
+        True,
+        calls.range,
+        calls.stages,
+        thread,
+        event_id,
+        host_start,
+        host_end,
+        start,
+        end,
+        incomplete,
+        of_device,
+    )
 
 
 def step_filter(profile: Profile, step: str | None) -> tuple[Mask, Mask]:
@@ -113,23 +134,6 @@ def device_phases(profile: Profile) -> Ints:
     return phase_at(profile, lookup(profile.host.start, profile.device.launch))
 
 
-def _step_events(profile: Profile) -> tuple[Ints, list[str]]:
-    host = profile.host
-    if profile.step_range is None:
-        wanted = host.of_kind(Kind.STEP)
-    else:
-        wanted = np.array([name == profile.step_range for name in profile.names], bool)[host.name]
-        if not wanted.any():
-            raise NotFoundError(f'There is no range "{profile.step_range}" to take as the step.')
-    rows = np.flatnonzero(outermost(host, wanted))
-    if len(rows):
-        rows = rows[host.track[rows] == np.bincount(host.track[rows]).argmax()]
-    names = [profile.names[name].rpartition("#")[2] for name in host.name[rows].tolist()]
-    if profile.step_range is not None or len(set(names)) < len(names):
-        names = [str(number) for number in range(1, len(rows) + 1)]
-    return rows, names
-
-
 def _one_window(profile: Profile) -> Steps:
     tables = (profile.host, profile.device) if len(profile.host) or len(profile.device) else profile.tables
     work = [table for table in tables if len(table)]
@@ -140,8 +144,9 @@ def _one_window(profile: Profile) -> Steps:
         (host.start.min(keepdims=True), host.end.max(keepdims=True)) if len(host) else (start, end)
     )
     of_device = np.zeros(len(profile.device), np.int32)
+    none = np.array([NONE])
     return Steps(
-        [WHOLE_TRACE], False, np.array([NONE]), host_start, host_end, start, end, np.array([False]), of_device
+        [WHOLE_TRACE], False, None, [None], NONE, none, host_start, host_end, start, end, none >= 0, of_device
     )
 
 

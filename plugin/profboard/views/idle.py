@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from profboard.analysis.critical_path.summary import CriticalPath, critical_path
 from profboard.analysis.idle.events import EventKey, HostEvents, host_events
 from profboard.analysis.idle.gaps import choose_device
 from profboard.analysis.idle.listing import GapKey, GapList, Queue, list_gaps, queue_slices
@@ -84,9 +85,18 @@ def answer_queue(selection: Selection, options: QueueOptions) -> Queue:
     return queue_slices(profile, device, int(windows.start[0]), int(windows.end[-1]), options.slices)
 
 
+def answer_critical_path(selection: Selection, options: StepOptions) -> CriticalPath:
+    return critical_path(selection.profile(), options.step)
+
+
 VIEW = View(
     answer,
-    parts={"gaps": answer_gaps, "events": answer_events, "queue": answer_queue},
+    parts={
+        "gaps": answer_gaps,
+        "events": answer_events,
+        "queue": answer_queue,
+        "critical_path": answer_critical_path,
+    },
     tables={
         "causes": ("name", "group", "idle_us", "idle_share", "source"),
         "events": ("name", "source", "cause", "idle_us", "idle_share"),

@@ -35,6 +35,7 @@ VIEW = View(
             "tensor_cores",
         ),
         "families": ("name", "calls", "total_us", "time_share"),
+        "graphs": ("name", "launched_by", "replays", "nodes", "total_us", "mean_us", "work_us"),
         "copies": ("name", "calls", "total_us", "total_bytes", "bandwidth_gb_per_s"),
     },
 )

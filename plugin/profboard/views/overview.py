@@ -1,16 +1,22 @@
 """Where a step's time goes, on the device and on the host."""
 
 from profboard.analysis.overview.summary import Overview, overview
+from profboard.analysis.step_ranges import StepRanges, step_ranges
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import StepOptions, View
+from profboard.views.base.view import Options, StepOptions, View
 
 
 def answer(selection: Selection, options: StepOptions) -> Overview:
     return overview(selection.profile(), options.step, len(selection.run.workers))
 
 
+def answer_step_ranges(selection: Selection, options: Options) -> StepRanges:
+    return step_ranges(selection.profile())
+
+
 VIEW = View(
     answer,
+    parts={"step_ranges": answer_step_ranges},
     tables={
         "steps": (
             "name",
@@ -22,6 +28,7 @@ VIEW = View(
             "device.idle_us",
             "incomplete",
         ),
+        "stages": ("name", "steps", "median_us", "p90_us", "p99_us", "max_us", "time_share"),
         "devices": (
             "name",
             "utilisation_share",

@@ -18,7 +18,7 @@ from profboard.analysis.compile.markers import (
     rows_named,
 )
 from profboard.analysis.compile.nodes import GRAPH_MARKER
-from profboard.analysis.operators.calls import GRAPH_LAUNCH
+from profboard.analysis.graphs import GRAPH_LAUNCH
 from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup, min_by, sum_by
 from profboard.model.events import Kind
 from profboard.model.memo import memoized

@@ -112,7 +112,7 @@ def summarize(profile: Profile) -> Summary:
 
 def main_thread(profile: Profile) -> int:
     steps, tracks = find_steps(profile), profile.host.track
-    return int(tracks[steps.row[0]] if steps.recorded else np.bincount(tracks, minlength=1).argmax())
+    return int(steps.thread if steps.recorded else np.bincount(tracks, minlength=1).argmax())
 
 
 def host_waiting(profile: Profile) -> Intervals:

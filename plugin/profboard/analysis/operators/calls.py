@@ -5,6 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from profboard.analysis.graphs import is_replayed
 from profboard.analysis.kernel_names import kernel_classes
 from profboard.model.arrays import NONE, Ints, Mask, count_by, lookup, sum_by
 from profboard.model.events import Kind
@@ -12,7 +13,6 @@ from profboard.model.memo import memoized
 from profboard.model.nesting import nearest, self_times, subtree_sums
 from profboard.model.profile import Profile
 
-GRAPH_LAUNCH = r"GraphLaunch"
 _HIDDEN = r"^(profiler::_record_function_(enter(_new)?|exit)|aten::(is_leaf|output_nr|_version))$"
 
 
@@ -68,7 +68,7 @@ def _calls(profile: Profile, hidden: Mask) -> Calls:
     counted = shown & ~(only_child & (lookup(host.name, parent) == host.name))
     call = nearest(host.parent, counted)
 
-    is_replay = lookup(profile.names_matching(GRAPH_LAUNCH), lookup(host.name, device.launch), False)
+    is_replay = is_replayed(profile)
     owner = lookup(call, device.operator)
     owner[is_replay & (lookup(host.kind, owner, Kind.STEP) == Kind.STEP)] = NONE
     launched = np.where(is_replay, Unowned.GRAPH_REPLAY, Unowned.OUTSIDE_OPERATORS)

@@ -10,6 +10,7 @@ from profboard.analysis.overview import breakdown
 from profboard.analysis.overview.breakdown import DeviceRow, DeviceSplit, HostSplit
 from profboard.analysis.overview.event_types import EventTypeRow, event_type_rows, range_rows
 from profboard.analysis.overview.phases import PhaseRow, device_phase_times, host_phase_times, phase_rows
+from profboard.analysis.overview.stages import StageRow, stage_rows
 from profboard.analysis.result import Result, us
 from profboard.analysis.steps import find_steps
 from profboard.model.arrays import Ints
@@ -39,6 +40,7 @@ class StepRow(msgspec.Struct):
     host_us: float
     duration_us: float
     incomplete: bool
+    stage: str | None
     start_ns: int
     """With `end_ns`, from the step's start on the host to the end of its device work."""
     end_ns: int
@@ -53,6 +55,8 @@ class StepRow(msgspec.Struct):
 class Overview(Result):
     answer: str
     has_steps: bool
+    step_range: str | None
+    """What was taken as the step, where that is not the profiler's own marker."""
     mean_step_us: float
     """As the other means and shares of a step, without incomplete steps."""
     mean_host_us: float
@@ -60,6 +64,7 @@ class Overview(Result):
     environment: Recording
     devices: list[DeviceRow]
     steps: list[StepRow]
+    stages: list[StageRow]
     phases: list[PhaseRow]
     event_types: list[EventTypeRow]
     ranges: list[OperatorRow]
@@ -73,12 +78,14 @@ def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Ove
     result = Overview(
         answer="",
         has_steps=steps.recorded,
+        step_range=steps.range,
         mean_step_us=us(steps.windows(typical).length / len(typical)),
         mean_host_us=us(host.sum()),
         host=HostSplit(*map(us, host)) if len(profile.host) else None,
         environment=_recording(profile, workers),
         devices=devices,
         steps=_step_rows(profile, chosen, devices[0].id if devices else None),
+        stages=stage_rows(profile, typical),
         phases=phase_rows(profile, chosen),
         event_types=event_type_rows(profile, chosen),
         ranges=range_rows(profile, chosen),
@@ -125,6 +132,7 @@ def _step_rows(profile: Profile, chosen: Ints, device: int | None) -> list[StepR
             us(steps.host_end[step] - steps.host_start[step]),
             us(steps.end[step] - steps.start[step]),
             bool(steps.incomplete[step]),
+            steps.stages[step],
             int(min(steps.host_start[step], steps.start[step])),
             int(steps.end[step]),
             DeviceSplit(*on_device[at]) if on_device else None,
@@ -152,6 +160,14 @@ def _warnings(profile: Profile, left_out: Ints) -> list[str]:
     return warnings
 
 
+def _latency(stage: StageRow) -> str:
+    median = format_time(1000 * stage.median_us)
+    if stage.steps == 1:
+        return f"The {stage.name} step takes {median}."
+    tail = f"{format_time(1000 * stage.p99_us)} at the 99th percentile"
+    return f"A {stage.name} step takes {median} at the median and {tail}, over {stage.steps:,} steps."
+
+
 def _answer(result: Overview, steps: int) -> str:
     if result.host is None and not result.devices:
         return "This profile has no operators and no device work. Any other events are in Trace."
@@ -159,7 +175,10 @@ def _answer(result: Overview, steps: int) -> str:
     if not result.has_steps:
         opening = f"The recording has no steps and lasts {length}."
     elif len(result.steps) == 1:
-        opening = f"Step {result.steps[0].name} takes {length}."
+        only = result.steps[0]
+        opening = f"Step {only.name}{f' ({only.stage})' if only.stage else ''} takes {length}."
+    elif staged := [row for row in result.stages if row.name != "step"]:
+        opening = " ".join(map(_latency, staged))
     else:
         opening = f"A step takes {length}, on average over {counted(steps, 'step')}."
     if result.devices and result.mean_step_us:
