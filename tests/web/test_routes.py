@@ -2,7 +2,6 @@ import gzip
 import json
 import subprocess
 import sys
-import time
 
 import pytest
 from werkzeug.test import Client
@@ -11,26 +10,14 @@ import profboard
 from profboard.views import view_names
 from profboard.web.app import App
 from profboard.web.loader import parse_logdir_spec
+from tests.support.serving import get, one_kernel
 from tests.support.traces import Trace
-
-
-def trace(kernel_us=100):
-    return Trace().step(1, 0, 1000).operator("aten::mm", 0, 50).kernel("gemm", 60, kernel_us, (10, 5))
-
-
-def get(client, route, until=lambda reply: True):
-    deadline = time.monotonic() + 60
-    while True:
-        reply = client.get(f"/data/plugin/profiler/{route}")
-        if (reply.status_code != 202 and until(reply)) or time.monotonic() > deadline:
-            return reply
-        time.sleep(0.05)
 
 
 @pytest.fixture(scope="module")
 def logdir(tmp_path_factory):
     root = tmp_path_factory.mktemp("logs")
-    trace().write(root / "good" / "w.1.pt.trace.json")
+    one_kernel().write(root / "good" / "w.1.pt.trace.json")
     Trace().write(root / "empty" / "w.1.pt.trace.json")
     (root / "good" / "broken.1.pt.trace.json").write_text("<html>")
     return root
@@ -97,11 +84,11 @@ def test_files_that_appear_and_grow_are_read_again(tmp_path):
     client, path = Client(App({"": str(tmp_path)})), tmp_path / "w.1.pt.trace.json"
     before = get(client, "runs").json
     assert before["runs"] == []
-    path.write_bytes(trace(250).text()[:-40])
+    path.write_bytes(one_kernel(250).text()[:-40])
     after = get(client, "runs", until=lambda reply: reply.json["runs"]).json
     assert after["revision"] > before["revision"]
     assert any("cut off" in warning for warning in get(client, "kernels").json["warnings"])
-    trace(250).write(path)
+    one_kernel(250).write(path)
     whole = get(client, "kernels", until=lambda reply: reply.json["rows"]).json
     assert (whole["total_us"], whole["warnings"]) == (250, [])
     assert list(tmp_path.iterdir()) == [path]

@@ -4,45 +4,44 @@ import contextlib
 import functools
 import hashlib
 import os
-import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import platformdirs
 
-from profboard.logdir import packing
+from profboard.logdir import files, packing, stores, trimming
 from profboard.logdir.catalog import ProfileFile
 
 PROFILE = "profile"
-_SUFFIX = ".profboard"
-_PARTIAL_SUFFIX = ".profboard-partial"
-_DEFAULT_LIMIT_GB = 20.0
-_TRIM_EVERY_SECONDS = 30
-_TRIM_AFTER_BYTES = 64 << 20
-_ABANDONED_AFTER_SECONDS = 3600
+PREPARED = "prepared"
+"""Present once the views' preparations were made."""
 
 
 @functools.cache
-def _version() -> str:
+def code_version() -> str:
     """Any change to the package's code makes a new cache, so no one has to remember to raise a number."""
     digest = hashlib.blake2b(digest_size=8)
-    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py"), key=Path.as_posix):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
 class Cache:
-    def __init__(self, directory: str | None = None) -> None:
-        chosen = directory or os.environ.get("PROFBOARD_CACHE") or platformdirs.user_cache_dir("profboard")
-        self.directory = os.path.abspath(os.path.expanduser(chosen))
-        self.version = _version()
+    """A cache that is named by a URL is a `store`, from which loaders copy into a local `directory`."""
+
+    def __init__(self, location: str | None = None) -> None:
+        named = [files.absolute(each) for each in (location, os.environ.get("PROFBOARD_CACHE")) if each]
+        self.store = named[0] if named and stores.is_url(named[0]) else None
+        local = [each for each in named if not stores.is_url(each)]
+        self.directory = local[0] if local else platformdirs.user_cache_dir("profboard")
+        self.version = code_version()
 
     def entry(self, source: ProfileFile) -> "Entry":
         file = source.file
-        return Entry(
-            self.directory, _digest(self.version, source.format, file.path, file.size, file.modified_ns)
-        )
+        key = _digest(self.version, source.format, file.place, file.size, file.version)
+        return Entry(self.directory, key, self.store)
 
 
 @dataclass(frozen=True)
@@ -51,15 +50,18 @@ class Entry:
 
     directory: str
     key: str
+    store: str | None = None
+    trims: bool = True
+    """Whether writing also keeps the cache within its limit."""
 
-    def _path(self, name: str) -> Path:
-        return Path(self.directory, f"{self.key}-{_digest(name)}{_SUFFIX}")
+    def file_name(self, name: str) -> str:
+        return f"{self.key}-{_digest(name)}{trimming.SUFFIX}"
 
     def has(self, name: str) -> bool:
-        return os.path.exists(self._path(name))
+        return os.path.exists(os.path.join(self.directory, self.file_name(name)))
 
     def get(self, name: str) -> Any | None:
-        path = self._path(name)
+        path = Path(self.directory, self.file_name(name))
         try:
             with path.open("rb") as file:
                 value = packing.read(file)
@@ -79,43 +81,35 @@ class Entry:
             self.write(name, value)
 
     def write(self, name: str, value: Any) -> None:
-        os.makedirs(self.directory, exist_ok=True)
-        partial = Path(self.directory, os.urandom(12).hex() + _PARTIAL_SUFFIX)
+        with self.creating(self.file_name(name)) as file:
+            packing.write(value, file)
+
+    @contextlib.contextmanager
+    def creating(self, file_name: str) -> Iterator[IO[bytes]]:
+        """The file appears whole or not at all."""
+        partial = self._partial()
         try:
             with partial.open("xb") as file:
-                packing.write(value, file)
+                yield file
                 size = file.tell()
-            partial.replace(self._path(name))
+            partial.replace(Path(self.directory, file_name))
         finally:
             partial.unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            self._trim(urgent=size > _TRIM_AFTER_BYTES)
+        if self.trims:
+            trimming.after_writing(self.directory, size, spared=self.key)
 
-    def _trim(self, urgent: bool) -> None:
-        """Remove the least recently used files of other entries until the cache is within its limit."""
-        stamp, now = Path(self.directory, "last-trimmed"), time.time()
-        if not urgent and stamp.exists() and now - stamp.stat().st_mtime < _TRIM_EVERY_SECONDS:
-            return
-        stamp.touch()
-        ours = [each for each in os.scandir(self.directory) if each.name.endswith((_SUFFIX, _PARTIAL_SUFFIX))]
-        excess = sum(each.stat().st_size for each in ours) - _limit_bytes()
-        for each in sorted(ours, key=lambda each: each.stat().st_mtime):
-            if each.name.endswith(_PARTIAL_SUFFIX):
-                unwanted = now - each.stat().st_mtime > _ABANDONED_AFTER_SECONDS
-            else:
-                unwanted = excess > 0 and not each.name.startswith(self.key)
-            if unwanted:
-                with contextlib.suppress(OSError):
-                    os.unlink(each.path)
-                    excess -= each.stat().st_size
+    def check_writable(self) -> None:
+        """Raises OSError now, not after minutes of parsing."""
+        probe = self._partial()
+        try:
+            probe.write_bytes(b"\0")
+        finally:
+            probe.unlink(missing_ok=True)
 
-
-def _limit_bytes() -> float:
-    try:
-        return float(os.environ["PROFBOARD_CACHE_GB"]) * 1e9
-    except (KeyError, ValueError):
-        return _DEFAULT_LIMIT_GB * 1e9
+    def _partial(self) -> Path:
+        os.makedirs(self.directory, exist_ok=True)
+        return Path(self.directory, os.urandom(12).hex() + trimming.PARTIAL_SUFFIX)
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.blake2b(repr(parts).encode(), digest_size=12).hexdigest()
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=12).hexdigest()

@@ -63,9 +63,15 @@ class Catalog:
     warnings: tuple[str, ...] = ()
     scanning: bool = field(default=False, compare=False)
     """The first scan has not finished."""
+    may_hide_profiles: bool = False
+    """A logdir could not be listed, or a skipped file is named like a profile."""
 
     def run(self, name: str | None) -> Run:
         return _named(self.runs, name, "run")
+
+    def files(self) -> list[ProfileFile]:
+        spans = (span for run in self.runs for worker in run.workers for span in worker.spans)
+        return list(dict.fromkeys(file for span in spans for file in (span.main, *span.companions)))
 
 
 class _Named(Protocol):

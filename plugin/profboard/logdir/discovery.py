@@ -3,18 +3,28 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from profboard.errors import UnreadableError
 from profboard.logdir import files
 from profboard.logdir.catalog import Catalog, ProfileFile, Run, Skipped, Span, Worker
 from profboard.logdir.files import File
+from profboard.logdir.stores import is_url
 from profboard.parsers.format import Identity, formats, identify
 from profboard.parsers.source import COMPRESSION_SUFFIX
 
 ROOT_RUN = "."
 DEFAULT_SPAN = "default"
+_PROFILING_WORD = re.compile(r"trace|profil|snapshot|kineto|rank[-_]?[0-9]", re.IGNORECASE)
+_CROWD = 1000
+_REQUESTS_AT_ONCE = 16
+_BATCH = 256
+
+
+class _Unopened(str):
+    """The reason for skipping a file that is worth another try."""
 
 
 @dataclass(frozen=True)
@@ -23,46 +33,76 @@ class _Found:
     identity: Identity
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    file: File
+    prefix: str
+    path: str
+    """From the logdir, after its prefix."""
+    is_logdir: bool
+
+
 class Discovery:
-    """`logdirs` maps a prefix of run names ("" for none) to a directory or a file."""
+    """`logdirs` maps a prefix of run names ("" for none) to a directory or a file, by path or by URL."""
 
     def __init__(self, logdirs: Mapping[str, str]) -> None:
         self._logdirs = {prefix: files.absolute(path) for prefix, path in logdirs.items()}
+        self.is_remote = any(map(is_url, self._logdirs.values()))
         self._suffixes = tuple(suffix for each in formats().values() for suffix in each.suffixes)
+        self._listings: dict[str, list[_Candidate]] = {}
         self._verdicts: dict[File, _Found | str] = {}
 
-    def scan(self) -> Catalog:
-        """Only files that are new or changed since the last scan are opened."""
-        by_run: dict[str, list[_Found]] = defaultdict(list)
+    def scan(self, on_preview: Callable[[Catalog], None] | None = None) -> Catalog:
+        """Only files that are new or changed since the last scan are opened.
+
+        Where crowds of files are unlikely to be profiles, `on_preview` first gets a catalog of the others.
+        """
+        candidates, listed = self._list()
+        verdicts = {each.file: known for each in candidates if (known := self._verdicts.get(each.file))}
+        if on_preview and len(likely := _likely(candidates)) < len(candidates):
+            self._judge(likely, verdicts)
+            on_preview(replace(_arrange(likely, verdicts, listed), scanning=True))
+        self._judge(candidates, verdicts)
+        # Permissions and networks get mended without the file changing.
+        self._verdicts = {file: each for file, each in verdicts.items() if not isinstance(each, _Unopened)}
+        return _arrange(candidates, verdicts, listed)
+
+    def _list(self) -> tuple[list[_Candidate], Catalog]:
+        """The files to judge, and a catalog of what could not be listed."""
         skipped: list[Skipped] = []
         warnings: list[str] = []
-        earlier, self._verdicts = self._verdicts, {}
+        has_trouble = False
         for prefix, root in self._logdirs.items():
             try:
-                single = files.as_file(root)
+                self._listings[prefix] = self._list_logdir(prefix, root, skipped)
             except OSError as error:
-                warnings.append(f"Cannot read {root}: {error.strerror or error}.")
-                continue
-            base = posixpath.dirname(root) if single else root
-            for file in [single] if single else self._walk(prefix, root, skipped):
-                verdict = self._verdicts[file] = earlier.get(file) or _judge(file, any_suffix=bool(single))
-                path = _relative(prefix, base, file.path)
-                if isinstance(verdict, str):
-                    skipped.append(Skipped(path, verdict))
-                    continue
-                directory = posixpath.dirname(path)
-                if verdict.identity.span_is_directory and directory != prefix:
-                    directory = posixpath.dirname(directory)
-                by_run[directory or ROOT_RUN].append(verdict)
-        runs = tuple(_run(name, by_run[name]) for name in sorted(by_run, key=natural_order))
-        return Catalog(runs, tuple(sorted(skipped, key=lambda each: each.path)), tuple(warnings))
+                warnings.append(f"Cannot read {files.as_text(root)}: {error.strerror or error}.")
+                if isinstance(error, FileNotFoundError):
+                    self._listings.pop(prefix, None)
+                else:
+                    # The last listing stays, since what is in the cache can still be shown.
+                    has_trouble = True
+        candidates = [each for listing in self._listings.values() for each in listing]
+        return candidates, Catalog((), tuple(skipped), tuple(warnings), may_hide_profiles=has_trouble)
 
-    def _walk(self, prefix: str, root: str, skipped: list[Skipped]) -> Iterator[File]:
-        return files.walk(
+    def _list_logdir(self, prefix: str, root: str, skipped: list[Skipped]) -> list[_Candidate]:
+        if single := files.as_file(root):
+            return [_Candidate(single, prefix, posixpath.join(prefix, single.name), True)]
+        found = files.walk(
             root,
             lambda name: COMPRESSION_SUFFIX.sub("", name).lower().endswith(self._suffixes),
             lambda path, error: skipped.append(Skipped(_relative(prefix, root, path), _reason(error))),
         )
+        return [_Candidate(file, prefix, _relative(prefix, root, file.path), False) for file in found]
+
+    def _judge(self, candidates: list[_Candidate], verdicts: dict[File, _Found | str]) -> None:
+        new = [each for each in candidates if each.file not in verdicts]
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            # In batches, because Python cannot end while a pool has work.
+            for start in range(0, len(new), _BATCH):
+                batch = new[start : start + _BATCH]
+                judged = pool.map(_verdict, batch) if self.is_remote else map(_verdict, batch)
+                verdicts.update(zip((each.file for each in batch), judged, strict=True))
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
@@ -72,22 +112,53 @@ def natural_order(name: str) -> list[tuple[int, str]]:
 
 
 def _relative(prefix: str, base: str, path: str) -> str:
-    return posixpath.join(prefix, path.removeprefix(base).lstrip("/"))
+    return files.as_text(posixpath.join(prefix, path.removeprefix(base).lstrip("/")))
 
 
 def _reason(error: Exception) -> str:
     return f"It cannot be read: {getattr(error, 'strerror', None) or error}."
 
 
-def _judge(file: File, any_suffix: bool) -> _Found | str:
+def _likely(candidates: list[_Candidate]) -> list[_Candidate]:
+    """All but the crowds, such as a data set's annotations, whose names do not speak of profiling."""
+    likely = [each for each in candidates if _PROFILING_WORD.search(each.file.name)]
+    return likely if len(candidates) - len(likely) >= _CROWD else candidates
+
+
+def _verdict(candidate: _Candidate) -> _Found | str:
     """Where the file belongs, or why it is skipped."""
+    file = candidate.file
     try:
-        recognised = identify(file.source(), any_suffix)
-    except (OSError, UnreadableError) as error:
+        recognised = identify(file.source(), any_suffix=candidate.is_logdir)
+    except OSError as error:
+        return _Unopened(_reason(error))
+    except UnreadableError as error:
         return _reason(error)
     if recognised is None:
         return "It is not a profile in a format that profboard reads." if file.size else "It is empty."
     return _Found(ProfileFile(file, recognised[0].name), recognised[1])
+
+
+def _arrange(candidates: list[_Candidate], verdicts: Mapping[File, _Found | str], listed: Catalog) -> Catalog:
+    by_run: dict[str, list[_Found]] = defaultdict(list)
+    skipped = list(listed.skipped)
+    for each in candidates:
+        verdict = verdicts[each.file]
+        if isinstance(verdict, str):
+            skipped.append(Skipped(each.path, str(verdict)))
+            continue
+        directory = posixpath.dirname(each.path)
+        if verdict.identity.span_is_directory and directory != each.prefix:
+            directory = posixpath.dirname(directory)
+        by_run[directory or ROOT_RUN].append(verdict)
+    # Look-alikes come first, since the page lists only so many.
+    ranked = sorted((not _PROFILING_WORD.search(each.path), each.path, each.reason) for each in skipped)
+    return Catalog(
+        tuple(_run(name, by_run[name]) for name in sorted(by_run, key=natural_order)),
+        tuple(Skipped(path, reason) for _, path, reason in ranked),
+        listed.warnings,
+        may_hide_profiles=listed.may_hide_profiles or bool(ranked and not ranked[0][0]),
+    )
 
 
 def _run(name: str, found: list[_Found]) -> Run:

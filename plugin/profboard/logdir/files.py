@@ -1,10 +1,12 @@
-"""List and open the files of a logdir."""
+"""List and open the files of a logdir, on a disk or in an object store."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
 
+from profboard.logdir import stores
 from profboard.parsers.source import Source
 
 
@@ -14,33 +16,66 @@ class File:
 
     path: str
     size: int
-    modified_ns: int
+    version: str
+    """Its modification time, or the store's tag."""
+    place: str
+    """Its path with the directory's links resolved, which is the same however the logdir was spelled."""
 
     @property
     def name(self) -> str:
-        return self.path.rpartition("/")[2]
+        return as_text(self.path.rpartition("/")[2])
 
     def open(self) -> IO[bytes]:
+        if stores.is_url(self.path):
+            return stores.open_object(stores.Object(self.path, self.size, self.version))
         return open(self.path, "rb")
 
     def source(self) -> Source:
-        return Source(self.path, self.size, self.open)
+        return Source(as_text(self.path), self.size, self.open)
+
+
+def as_text(path: str) -> str:
+    """A path may hold bytes that are not UTF-8, which JSON cannot."""
+    return path.encode(errors="backslashreplace").decode()
 
 
 def absolute(path: str) -> str:
+    # The drive of file:///C:/logs has no slash before it.
+    path = re.sub(r"^file://(/(?=[A-Za-z]:))?", "", path)
+    if stores.is_url(path):
+        return path.rstrip("/")
     return os.path.abspath(os.path.expanduser(path)).replace(os.sep, "/")
 
 
 def as_file(path: str) -> File | None:
     """None for a directory. Raises OSError where there is nothing."""
+    if stores.is_url(path):
+        found = stores.look_up(path)
+        return _from_store(found) if found else None
     status = os.stat(path)
-    return None if os.path.isdir(path) else File(path, status.st_size, status.st_mtime_ns)
+    if os.path.isdir(path):
+        return None
+    directory, name = os.path.split(path)
+    return File(path, status.st_size, str(status.st_mtime_ns), f"{os.path.realpath(directory)}/{name}")
 
 
 def walk(
     root: str, wanted: Callable[[str], bool], on_error: Callable[[str, OSError], None]
 ) -> Iterator[File]:
-    """The files under a directory whose names are wanted. Links are followed, but not in circles."""
+    """The files under a directory whose names are wanted. Raises OSError if it cannot be listed itself."""
+    if stores.is_url(root):
+        return (_from_store(each) for each in stores.objects_under(root) if wanted(each.url))
+    return _walk_disk(root, wanted, on_error)
+
+
+def _from_store(found: stores.Object) -> File:
+    return File(found.url, found.size, found.version, found.url)
+
+
+def _walk_disk(
+    root: str, wanted: Callable[[str], bool], on_error: Callable[[str, OSError], None]
+) -> Iterator[File]:
+    """Links are followed, but not in circles."""
     pending: list[tuple[str, frozenset[str]]] = [(root, frozenset())]
     while pending:
         directory, above = pending.pop()
@@ -49,6 +84,8 @@ def walk(
         try:
             entries = list(os.scandir(directory))
         except OSError as error:
+            if directory == root:
+                raise
             on_error(directory, error)
             continue
         for entry in entries:
@@ -58,6 +95,6 @@ def walk(
                     pending.append((path, above | {real}))
                 elif wanted(entry.name) and entry.is_file():
                     status = entry.stat()
-                    yield File(path, status.st_size, status.st_mtime_ns)
+                    yield File(path, status.st_size, str(status.st_mtime_ns), f"{real}/{entry.name}")
             except OSError as error:
                 on_error(path, error)

@@ -6,44 +6,89 @@ import logging
 import multiprocessing
 import os
 import sys
+import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from profboard.errors import UnreadableError
-from profboard.logdir.cache import PROFILE, Entry
+from profboard.logdir import sharing
+from profboard.logdir.cache import PREPARED, PROFILE, Entry
 from profboard.logdir.catalog import ProfileFile
+from profboard.model.memo import stored_name
 from profboard.model.profile import Profile
 from profboard.parsers.format import formats
 from profboard.parsers.source import COMPRESSION_SUFFIX, Mapper
 
+LIMIT_FACTOR = "PROFBOARD_LIMIT_FACTOR"
+HEAVY_BYTES = 256 << 20
+"""From this weight on, memory counts for more than the time to start afresh."""
 _LARGE_BYTES = 24 << 20
 _USUAL_COMPRESSION = 12
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Job:
+    """Functions are named as "module:function", so that only a loader has to import them."""
+
     source: ProfileFile
     entry: Entry
     processes: int = 1
-    needed: tuple[str, ...] = ()
-    """Stored derivations, as "module:function", that someone is waiting for."""
-    useful: tuple[str, ...] = ()
-    """Stored derivations to make afterwards."""
+    needed: str | None = None
+    """A stored derivation that someone is waiting for, in place of the profile."""
+    step_range: str | None = None
+    prepare: str | None = None
+    """A function that lists stored derivations to make ahead of time."""
+    uploads: bool = False
+    """The results go to the entry's store, and nothing stays on the disk."""
+    limit_factor: str = field(default_factory=lambda: os.environ.get(LIMIT_FACTOR, ""))
+
+
+def weight(source: ProfileFile) -> int:
+    """A guess at the file's inflated size."""
+    return source.file.size * (_USUAL_COMPRESSION if COMPRESSION_SUFFIX.search(source.file.path) else 1)
 
 
 def is_large(source: ProfileFile) -> bool:
     """Whether the file repays several processes."""
-    ratio = _USUAL_COMPRESSION if COMPRESSION_SUFFIX.search(source.file.path) else 1
-    return source.file.size * ratio >= _LARGE_BYTES
+    return weight(source) >= _LARGE_BYTES
 
 
-def reference(derive: Callable[[Profile], Any]) -> str:
-    return f"{derive.__module__}:{derive.__name__}"
+def reference(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}:{function.__name__}"
+
+
+def run(job: Job, on_progress: Callable[[float], None]) -> None:
+    """Raises UnreadableError for the file, and OSError for the cache."""
+    if job.uploads:
+        with tempfile.TemporaryDirectory(prefix="profboard-", ignore_cleanup_errors=True) as folder:
+            run(replace(job, entry=Entry(folder, job.entry.key, trims=False), uploads=False), on_progress)
+            sharing.upload(replace(job.entry, directory=folder))
+        return
+    entry, needed = job.entry, None
+    if job.needed:
+        with contextlib.suppress(ImportError, AttributeError):
+            needed = _resolve(job.needed)
+    if entry.store and needed:
+        name = stored_name(needed, job.step_range)
+        _download(entry, [name])
+        if entry.has(name):
+            return
+    if entry.store and not entry.has(PROFILE):
+        _download(entry)
+    entry.check_writable()
+    if entry.get(PROFILE) is None:
+        entry.write(PROFILE, parse(job, on_progress))
+    if needed:
+        _derive(job, [needed])
+    if job.prepare:
+        _derive(job, _resolve(job.prepare)())
+        entry.write(PREPARED, True)
 
 
 def parse(job: Job, on_progress: Callable[[float], None]) -> Profile:
@@ -59,21 +104,39 @@ def parse(job: Job, on_progress: Callable[[float], None]) -> Profile:
     except (MemoryError, BrokenProcessPool):
         cause = "a loading process was killed or ran out of memory"
     except Exception as error:
-        logging.getLogger(__name__).exception("Parsing %r failed", job.source.file.path)
+        _log.exception("Parsing %r failed", job.source.file.path)
         cause = f"profboard failed on it ({type(error).__name__}: {error})"
     raise UnreadableError(f"Cannot read {job.source.file.name}: {cause.rstrip('.')}.")
 
 
-def derive(entry: Entry, references: Sequence[str]) -> None:
-    profile = entry.get(PROFILE) if references else None
-    if profile is None:
-        return
-    profile = replace(profile, store=entry)
-    for each in references:
-        module, _, name = each.partition(":")
+def _resolve(name: str) -> Any:
+    module, _, function = name.partition(":")
+    return getattr(importlib.import_module(module), function)
+
+
+def _download(entry: Entry, names: list[str] | None = None) -> None:
+    try:
+        sharing.download(entry, names)
+    except OSError as error:
+        _log.warning("profboard cannot use the cache %s: %s.", entry.store, error.strerror or error)
+
+
+def _derive(job: Job, derivations: Sequence[Callable[[Profile], Any]]) -> None:
+    profile = None
+    for derive in derivations:
+        if job.entry.has(stored_name(derive, job.step_range)):
+            continue
+        # Opening it anew lets go of the last derivation's intermediates and of the pages it touched.
+        if profile is None or weight(job.source) >= HEAVY_BYTES:
+            profile = job.entry.get(PROFILE)
+            if profile is None:
+                return
+            profile = replace(profile, store=job.entry).with_step_range(job.step_range)
         # Whoever needs the value derives it again, and meets the failure then.
         with contextlib.suppress(Exception):
-            getattr(importlib.import_module(module), name)(profile)
+            derive(profile)
+        if weight(job.source) >= HEAVY_BYTES:
+            profile.memo.clear()
 
 
 @contextlib.contextmanager

@@ -1,63 +1,71 @@
-"""The loader process: reads jobs from standard input and reports on them, one JSON line each."""
+"""The loader process: reads pickled jobs from standard input and reports on them, one JSON line each."""
 
+import contextlib
 import gc
 import os
+import pickle
 import queue
 import signal
-import sys
 import threading
-from typing import Literal
+from typing import IO, Literal
 
 import msgspec
 
 from profboard.errors import UnreadableError
-from profboard.logdir.cache import PROFILE
-from profboard.logdir.job import Job, derive, parse
+from profboard.logdir.job import LIMIT_FACTOR, Job, run
+from profboard.parsers.format import formats
 
 
 class Report(msgspec.Struct):
-    state: Literal["parsing", "ready", "done", "unreadable", "uncachable"]
-    """After "ready" the profile is in the cache. The last three end a job."""
+    state: Literal["parsing", "done", "unreadable", "uncachable", "cancelled"]
+    """All but the first end a job."""
     progress: float = 0.0
     message: str = ""
 
 
-def _send(report: Report) -> None:
-    os.write(sys.stdout.fileno(), msgspec.json.encode(report) + b"\n")
-
-
-def _run(job: Job) -> Report:
-    if not job.entry.has(PROFILE):
-        try:
-            job.entry.write(PROFILE, parse(job, lambda share: _send(Report("parsing", share))))
-        except UnreadableError as error:
-            return Report("unreadable", message=str(error))
-        except OSError as error:
-            return Report("uncachable", message=error.strerror or str(error))
-    derive(job.entry, job.needed)
-    _send(Report("ready"))
-    derive(job.entry, job.useful)
-    return Report("done")
-
-
-def _listen(jobs: "queue.SimpleQueue[bytes]") -> None:
-    """Standard input closes when the server ends, however it ends."""
-    pending = b""
-    while data := os.read(0, 1 << 16):
-        *lines, pending = (pending + data).split(b"\n")
-        for line in lines:
-            jobs.put(line)
-    os._exit(0)
-
-
 def main() -> None:
+    # Ctrl+C reaches the whole process group, and it is for the parent to act on.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Decoding makes millions of short-lived objects and no cycles.
     gc.set_threshold(200_000)
-    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
-    try:
+    orders, reports = _take_pipes()
+    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(orders, jobs), daemon=True).start()
+    formats()
+
+    def send(report: Report) -> None:
+        try:
+            os.write(reports, msgspec.json.encode(report) + b"\n")
+        except OSError:
+            os._exit(0)
+
+    while True:
+        job = jobs.get()
+        os.environ[LIMIT_FACTOR] = job.limit_factor
+        try:
+            run(job, lambda share: send(Report("parsing", share)))
+            send(Report("done"))
+        except UnreadableError as error:
+            send(Report("unreadable", message=str(error)))
+        except OSError as error:
+            send(Report("uncachable", message=error.strerror or str(error)))
+
+
+def _take_pipes() -> tuple[IO[bytes], int]:
+    """Move them off the standard streams.
+
+    A library may print, and on Windows a pending read of standard input stalls imports and new processes.
+    """
+    orders, reports = os.fdopen(os.dup(0), "rb"), os.dup(1)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
+    os.dup2(nothing, 1)
+    return orders, reports
+
+
+def _listen(orders: IO[bytes], jobs: "queue.SimpleQueue[Job]") -> None:
+    """The pipe closes when the parent ends, however it ends."""
+    with contextlib.suppress(Exception):
         while True:
-            _send(_run(msgspec.json.decode(jobs.get(), type=Job)))
-    except BrokenPipeError:
-        os._exit(0)
+            jobs.put(pickle.load(orders))
+    os._exit(0)

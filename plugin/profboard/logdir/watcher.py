@@ -8,6 +8,8 @@ from profboard.logdir.catalog import Catalog
 from profboard.logdir.discovery import Discovery
 
 _FRESH_SECONDS = 1.0
+# Each listing of an object store is paid for.
+_REMOTE_FRESH_SECONDS = 10.0
 # A large logdir is scanned less often, so that scanning takes a small part of the server's time.
 _REST_PER_SCAN = 5
 
@@ -38,13 +40,20 @@ class Watcher:
     def _refresh(self) -> None:
         began = time.monotonic()
         try:
-            catalog = self._discovery.scan()
+            catalog = self._discovery.scan(self._publish if self._catalog.scanning else None)
         except Exception as error:
             logging.getLogger(__name__).exception("Scanning the logdir failed")
             catalog = Catalog(self._catalog.runs, warnings=(f"Scanning the logdir failed: {error}",))
+        self._publish(catalog)
         now = time.monotonic()
+        least = _REMOTE_FRESH_SECONDS if self._discovery.is_remote else _FRESH_SECONDS
         with self._lock:
-            self.revision += catalog != self._catalog
-            self._catalog = catalog
-            self._fresh_until = now + max(_FRESH_SECONDS, _REST_PER_SCAN * (now - began))
+            self._fresh_until = now + max(least, _REST_PER_SCAN * (now - began))
             self._scan = None
+
+    def _publish(self, catalog: Catalog) -> None:
+        # An unchanged catalog is kept, since its runs remember their fingerprints.
+        changed = catalog != self._catalog
+        if changed or self._catalog.scanning:
+            self._catalog = catalog
+        self.revision += changed

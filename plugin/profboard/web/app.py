@@ -1,6 +1,7 @@
 """The routes under /data/plugin/profiler/, as a WSGI application."""
 
 import logging
+import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,7 +9,9 @@ from werkzeug import Request, Response
 
 from profboard.errors import NotFoundError, UnreadableError, UsageError
 from profboard.logdir.cache import Cache
+from profboard.logdir.catalog import Catalog
 from profboard.logdir.discovery import Discovery
+from profboard.logdir.job import is_large
 from profboard.logdir.library import Library, Progress, StillLoading
 from profboard.logdir.watcher import Watcher
 from profboard.views.base.dispatch import call
@@ -27,11 +30,12 @@ class App:
     def __init__(self, logdirs: Mapping[str, str], cache: str | None = None) -> None:
         self._watcher = Watcher(Discovery(logdirs))
         self._cache = cache
+        self._lock = threading.Lock()
         self._library: Library | None = None
 
     def may_have_profiles(self) -> bool:
         catalog = self._watcher.catalog(_LISTING_PATIENCE_SECONDS)
-        return bool(catalog.runs or catalog.scanning)
+        return bool(catalog.runs or catalog.scanning or catalog.may_hide_profiles)
 
     def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         request = Request(environ)
@@ -61,17 +65,29 @@ class App:
             catalog = self._watcher.catalog(_PATIENCE_SECONDS)
             return replies.result(request, list_runs(catalog, self._watcher.revision))
         answer = list_steps if name == "steps" else get_view(name).part(part)
-        result = call(answer, self._select(request), request.args.to_dict())
+        selection = self._select(request)
+        with selection.library.preparer.giving_way():
+            result = call(answer, selection, request.args.to_dict())
         return replies.download(result) if isinstance(result, Download) else replies.result(request, result)
 
     def _select(self, request: Request) -> Selection:
         catalog = self._watcher.catalog(_PATIENCE_SECONDS if self._library is None else 0.02)
-        if catalog.scanning:
-            raise StillLoading(Progress("the logdir", None, 0, 1))
-        if self._library is None:
-            library = Library(Cache(self._cache), _PATIENCE_SECONDS, preparations())
-            self._library = self._library or library
+        library = self._started(catalog)
         if request.args.get("retry") == "1":
-            self._library.forget_failures()
+            library.forget_failures()
         names = (request.args.get(key) or None for key in ("run", "worker", "span", "step_range"))
-        return Selection.find(self._library, catalog, *names)
+        try:
+            return Selection.find(library, catalog, *names)
+        except NotFoundError:
+            if catalog.scanning:
+                raise StillLoading(Progress("the logdir", None, 0, 1)) from None
+            raise
+
+    def _started(self, catalog: Catalog) -> Library:
+        with self._lock:
+            if self._library is None:
+                self._library = Library(Cache(self._cache), _PATIENCE_SECONDS, preparations)
+                # Starting a loader beside a large load would take longer than reading the small file.
+                if {is_large(source) for source in catalog.files()} == {False, True}:
+                    self._library.small_lane.warm_up()
+            return self._library

@@ -28,7 +28,8 @@ class ProfilerLoader(base_plugin.TBLoader):  # type: ignore[misc]
         group.add_argument(
             "--profiler_cache",
             metavar="PATH",
-            help="Where parsed profiles are kept. Default: PROFBOARD_CACHE, else the user's cache.",
+            help="Where parsed profiles are kept: a directory, or a URL that `profboard index` filled. "
+            "Default: PROFBOARD_CACHE, else the user's cache.",
         )
 
     def load(self, context: Any) -> "ProfilerPlugin":

@@ -1,0 +1,112 @@
+"""Fill a cache ahead of time, on this machine or on a Dask cluster."""
+
+import contextlib
+import functools
+from collections.abc import Generator, Sequence
+from concurrent.futures import as_completed
+from dataclasses import replace
+
+from profboard.errors import UsageError
+from profboard.logdir import sharing, trimming
+from profboard.logdir.cache import PREPARED, PROFILE, Cache, code_version
+from profboard.logdir.catalog import ProfileFile
+from profboard.logdir.job import Job, is_large, weight
+from profboard.logdir.lane import Lane, usable_cores
+from profboard.logdir.loader import Report
+
+Outcomes = Generator[tuple[Job, Report], None, None]
+
+_MOST_PROCESSES_PER_FILE = 16
+# Well over the cache's usual share of a file's weight, since the weight is a guess.
+_RESERVED_SHARE = 0.5
+_CONNECT_SECONDS = 30
+
+
+def plan(sources: Sequence[ProfileFile], cache: Cache, prepare: str) -> list[Job]:
+    """The jobs for the files that the cache lacks, largest first, so that none is left running alone."""
+    entries = {source: replace(cache.entry(source), trims=False) for source in sources}
+    try:
+        if cache.store:
+            done = sharing.uploaded_keys(cache.store)
+        else:
+            done = {entry.key for entry in entries.values() if entry.has(PREPARED) and entry.has(PROFILE)}
+            if lacking := next((entry for entry in entries.values() if entry.key not in done), None):
+                lacking.check_writable()
+                trimming.reserve(cache.directory, int(_RESERVED_SHARE * sum(map(weight, sources))))
+    except OSError as error:
+        raise cache_failure(cache, error.strerror or str(error)) from None
+    jobs = {
+        entry.key: Job(source, entry, prepare=prepare, uploads=bool(cache.store))
+        for source, entry in entries.items()
+        if entry.key not in done
+    }
+    return sorted(jobs.values(), key=lambda job: -weight(job.source))
+
+
+def cache_failure(cache: Cache, cause: str) -> UsageError:
+    return UsageError(f"Cannot write to the cache {cache.store or cache.directory}: {cause}.")
+
+
+def run_here(jobs: Sequence[Job], processes: int) -> Outcomes:
+    """A file that is a large part of the work gets that part of the processes."""
+    total = sum(weight(job.source) for job in jobs)
+
+    def share(job: Job) -> int:
+        fair = round(processes * weight(job.source) / total) if is_large(job.source) else 1
+        return min(max(fair, 1), _MOST_PROCESSES_PER_FILE)
+
+    lane = Lane(processes)
+    try:
+        tasks = {
+            task.outcome: task for task in lane.submit(replace(job, processes=share(job)) for job in jobs)
+        }
+        for outcome in as_completed(tasks):
+            yield tasks[outcome].job, outcome.result()
+    finally:
+        lane.cancel()
+
+
+def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Outcomes:
+    """Dask gives the tasks of a worker that dies to the others."""
+    try:
+        import distributed
+    except ImportError:
+        raise UsageError("--scheduler needs Dask: pip install 'profboard[dask]'") from None
+    try:
+        client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot reach the scheduler {scheduler}: {error}") from None
+    with contextlib.closing(client):
+        # Dask would take a dataclass apart, so each job goes as an object that it leaves alone.
+        futures = client.map(_call, [_OnWorker(job) for job in jobs], pure=False, key="profboard-index")
+        job_of = {future.key: job for future, job in zip(futures, jobs, strict=True)}
+        for future in distributed.as_completed(futures, loop=client.loop):
+            job = job_of[future.key]
+            try:
+                report = future.result()
+            except UsageError:
+                raise
+            except Exception as error:
+                cause = f"the cluster failed on it ({type(error).__name__}: {error})"
+                report = Report("unreadable", message=f"Cannot read {job.source.file.name}: {cause}.")
+            # A result that is held would be made again if its worker died.
+            future.release()
+            yield job, report
+
+
+class _OnWorker:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.version = code_version()
+
+
+def _call(order: _OnWorker) -> Report:
+    """In a loader, so that too large a file ends no worker, and a worker's threads run in parallel."""
+    if order.version != code_version():
+        raise UsageError("A worker has another version of profboard than this command. Install the same one.")
+    return _workers_lane().submit([order.job])[0].outcome.result()
+
+
+@functools.cache
+def _workers_lane() -> Lane:
+    return Lane(usable_cores(), kept=usable_cores())
