@@ -23,8 +23,10 @@ export function Tooltip({ hit, point, width, height }: Props) {
     if (hit.type === "block") {
       return [`Small events, such as ${name}`, `About ${Math.round(hit.covered * 100)}% of this pixel`];
     }
-    const category = hit.id >= 0 && hit.label.category ? ` · ${label(hit.label.category)}` : "";
-    return [name, format.timeNs(hit.end - hit.start) + category];
+    const { category } = hit.label;
+    const stretch = category === "step" ? "until its device work is done" : "on the host";
+    const note = hit.id < 0 ? stretch : category && label(category);
+    return [name, [format.timeNs(hit.end - hit.start), note].filter(Boolean).join(" · ")];
   };
   const [title, note] = lines();
   const style = {

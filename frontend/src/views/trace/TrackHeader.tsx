@@ -11,7 +11,10 @@ export function TrackHeader({ band, screen }: { band: Band; screen: Screen }) {
   const title = [worker, name, group].filter(Boolean).join(" · ");
   const top = screen.top(band);
   const isFixed = screen.isFixed(band);
-  const isTall = band.height >= 2 * LINE_HEIGHT + 2;
+  const canEnlarge = !collapsed && full < lanes;
+  const lines = Math.floor((band.height - 2) / LINE_HEIGHT);
+  const isTall = lines >= (canEnlarge ? 3 : 2);
+  const isOpen = !collapsed && (!canEnlarge || lines > 1);
   // The name of a tall track stays in view while the track scrolls by.
   const hidden = Math.max(0, Math.min((isFixed ? AXIS_HEIGHT : screen.fold) - top, band.height - 40));
   return (
@@ -25,8 +28,8 @@ export function TrackHeader({ band, screen }: { band: Band; screen: Screen }) {
         class="trace-track-name"
         title={title}
         aria-label={title}
-        aria-expanded={!collapsed}
-        onClick={() => setCollapsed(band, !collapsed)}
+        aria-expanded={isOpen}
+        onClick={() => setCollapsed(band, isOpen)}
       >
         <span>
           {worker && <b>{worker} </b>}
@@ -46,7 +49,7 @@ export function TrackHeader({ band, screen }: { band: Band; screen: Screen }) {
           <path d="M5 2h6M6 2v5l-2 3h8l-2-3V2M8 10v4" />
         </svg>
       </button>
-      {!collapsed && full < lanes && (
+      {canEnlarge && lines > 1 && (
         <button type="button" class="trace-more" onClick={() => setCollapsed(band, false)}>
           Enlarge all {lanes} rows
         </button>

@@ -60,9 +60,15 @@ export function trackId(source: Source, key: string): string {
 }
 
 export function tracksOf(sources: readonly Source[]): Track[] {
-  const tracks = sources.flatMap((source) =>
-    source.outline.tracks.map((entry) => ({ id: trackId(source, entry.key), source, entry })),
-  );
+  const tracks = sources.flatMap((source) => {
+    const firstThread = source.outline.tracks.find(({ kind }) => kind === "thread")?.key.split(".")[1];
+    return source.outline.tracks.map((entry) => {
+      // Side by side, each worker has room for its steps, its first thread and its streams.
+      const onFirstThread = ["thread", "python"].some((kind) => entry.key === `${kind}.${firstThread}`);
+      const fits = sources.length === 1 || onFirstThread || ["steps", "stream"].includes(entry.kind);
+      return { id: trackId(source, entry.key), source, entry: { ...entry, main: entry.main && fits } };
+    });
+  });
   return tracks.sort((a, b) => Number(b.entry.main) - Number(a.entry.main));
 }
 

@@ -12,7 +12,7 @@ from profboard.analysis.result import Result
 from profboard.analysis.trace.export.columns import arguments_of
 from profboard.analysis.trace.labels import category_of, kind_name
 from profboard.analysis.trace.places import EventPlace, neighbours, place_of
-from profboard.model.arrays import NONE, Ints
+from profboard.model.arrays import NONE, Ints, lookup
 from profboard.model.details import GraphNode
 from profboard.model.events import Events, Kind
 from profboard.model.nesting import innermost, uncrossed_ends
@@ -181,6 +181,9 @@ def _links(profile: Profile, table: Events, row: int, backward: int) -> tuple[li
 
         def add(relation: Relation, sources: Ints, first_id: int) -> None:
             targets = np.flatnonzero((sources >= row) & (sources < after))
+            if relation == "forward":
+                # A node and the engine's range around it have the same forward operator.
+                targets = targets[lookup(sources, host.parent[targets]) != sources[targets]]
             found.append((relation, False, sources[targets], targets + first_id))
 
         add("launch", device.launch, first_device)

@@ -23,7 +23,7 @@ TrackKind = Literal["steps", "thread", "python", "stream", "utilisation", "queue
 _MOST_MAIN_THREADS = 3
 _MOST_MAIN_STREAMS = 4
 # Against the busiest thread or stream.
-_LEAST_MAIN_SHARE = 0.02
+_LEAST_MAIN_SHARE = 0.05
 
 
 class TrackEntry(msgspec.Struct):
@@ -161,17 +161,19 @@ def _process_name(track: Track) -> str:
 
 def _streams(profile: Profile) -> Iterator[TimelineTrack]:
     work, marks = _lanes(profile, 2), _lanes(profile, 3)
-    main = _leading(list(map(_time, work)), max(_MOST_MAIN_STREAMS, len(index_of(profile).devices)))
+    most = max(_MOST_MAIN_STREAMS, len(index_of(profile).devices))
+    # A stream that waits in collectives can be busy for far longer than the one that computes.
+    main = _leading(list(map(_time, work)), most) | _leading(list(map(_count, work)), 1)
     for number, track in enumerate(profile.tracks):
         if track.on_device and (lanes := work[number] + marks[number]):
             name = "All streams" if track.thread == "all" else f"Stream {track.thread}"
             key = key_of(profile, number, False)
-            yield _of_lanes(key, "stream", name, f"Device {track.process}", number in main, lanes)
+            yield _of_lanes(key, "stream", name, f"device {track.process}", number in main, lanes)
 
 
 def _device_counters(profile: Profile) -> Iterator[TimelineTrack]:
     for number, device in index_of(profile).devices.items():
-        group = f"Device {number}"
+        group = f"device {number}"
         yield _of_series(number, "utilisation", "Utilisation", group, True, Utilisation(device))
         depths = Samples(device.queue_time, device.queue_depth, 0)
         yield _of_series(number, "queue", "Queue depth", group, True, depths)

@@ -8,6 +8,7 @@ from profboard.parsers.chrome.reading import read_trace
 from profboard.parsers.format import Format
 from profboard.parsers.kineto import arguments
 from profboard.parsers.kineto.events import read_piece
+from profboard.parsers.kineto.exported import with_additions
 from profboard.parsers.kineto.header import read_header
 from profboard.parsers.kineto.naming import identify
 from profboard.parsers.kineto.pairs import join_pairs
@@ -27,7 +28,7 @@ def parse(source: Source) -> Profile:
         warnings=trace.warnings,
         convert={"inputs": arguments.inputs, "stacks": arguments.stack, "configs": arguments.launch_config},
     )
-    return replace(profile, phases=derive_phases(profile), memo={})
+    return with_additions(profile, base_ns) or replace(profile, phases=derive_phases(profile), memo={})
 
 
 FORMAT = Format("kineto", (".json",), identify, parse, fallback=True)

@@ -49,6 +49,7 @@ class OperatorArguments(Linked, gc=False):
     types: Raw = field(name="Input type", default=_ABSENT)
     strides: Raw = field(name="Input Strides", default=_ABSENT)
     values: Raw = field(name="Concrete Inputs", default=_ABSENT)
+    names: Raw = field(name="Input names", default=_ABSENT)
     stack: str | None = field(name="Call stack", default=None)
 
 
@@ -89,6 +90,8 @@ class MemoryArguments(Struct, gc=False):
     address: int = field(name="Addr", default=0)
     allocated: Number = field(name="Total Allocated", default=NONE)
     reserved: Number = field(name="Total Reserved", default=NONE)
+    peak_allocated: Number = field(name="Peak Allocated", default=NONE)
+    peak_reserved: Number = field(name="Peak Reserved", default=NONE)
     device_type: Number = field(name="Device Type", default=0)
     device: Number = field(name="Device Id", default=NONE)
     order: Number = field(name="Ev Idx", default=NONE)
@@ -125,7 +128,7 @@ def place(device_type: int, device: int) -> Place:
 
 
 def inputs(key: bytes) -> Inputs:
-    """From the four raw values, joined by a zero byte."""
+    """From the five raw values, joined by a zero byte."""
     return Inputs(*(_canonical(text) for text in key.split(b"\0")))
 
 

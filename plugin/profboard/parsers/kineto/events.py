@@ -17,13 +17,22 @@ from profboard.parsers.chrome.decoding import NO_TIME, Event, Piece, nanoseconds
 from profboard.parsers.kineto import arguments as args
 from profboard.parsers.kineto.pairs import BEGIN, END
 
-_MEMORY_KINDS = {"[memory]": MemoryKind.ALLOCATED, "[OutOfMemory]": MemoryKind.OUT_OF_MEMORY}
+_MEMORY_KINDS = {
+    "[memory]": MemoryKind.ALLOCATED,
+    "[OutOfMemory]": MemoryKind.OUT_OF_MEMORY,
+    # From profboard's exports of other formats, as are the last three categories below.
+    "[reserved]": MemoryKind.RESERVED,
+    "[earlier]": MemoryKind.EARLIER,
+}
 _OPERATOR_KINDS = {
     "cpu_op": Kind.OPERATOR,
     "operator": Kind.OPERATOR,
     "hpu_op": Kind.OPERATOR,
     "user_annotation": Kind.RANGE,
     "collective_comm": Kind.COMMUNICATION,
+    "profiler_step": Kind.STEP,
+    "framework_range": Kind.FRAMEWORK,
+    "operator_part": Kind.OPERATOR_PART,
 }
 _DEVICE_KINDS = {
     "kernel": Kind.KERNEL,
@@ -181,7 +190,7 @@ def _read_operators(group: Group) -> None:
     columns = _linked_columns(batch, values)
     join = b"\0".join
     inputs = [
-        join((shapes, each.types, each.strides, each.values))
+        join((shapes, each.types, each.strides, each.values, each.names))
         if (shapes := each.shapes or each.old_shapes)
         else None
         for each in values
@@ -290,6 +299,10 @@ def _read_memory(group: Group) -> None:
         group, values = group.where(sized), [each for each in values if each.bytes is not None]
     if not values:
         return
+    peaks: dict[str, Any] = {}
+    if values[0].peak_allocated >= 0:
+        peaks["peak_allocated"] = [each.peak_allocated for each in values]
+        peaks["peak_reserved"] = [each.peak_reserved for each in values]
     keys = [(each.device_type, each.device) for each in values]
     places = {key: group.batch.ids("place", [args.place(*key)])[0] for key in set(keys)}
     group.batch.add(
@@ -305,6 +318,7 @@ def _read_memory(group: Group) -> None:
         address=[each.address % 2**64 for each in values],
         allocated=[each.allocated for each in values],
         reserved=[each.reserved for each in values],
+        **peaks,
     )
 
 

@@ -10,7 +10,7 @@ import type { Viewport } from "./viewport";
 
 /** Even the smallest event leaves a mark that can be seen. */
 const LEAST_OPACITY = 0.4;
-const DIMMED = 0.18;
+const DIMMED = 0.26;
 const LEAST_LABEL_WIDTH = 22;
 const LABEL_PADDING = 3;
 

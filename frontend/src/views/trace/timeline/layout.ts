@@ -51,9 +51,10 @@ function fittingLimit(tracks: readonly Track[], room: number): number {
   const main = tracks.filter(({ entry }) => entry.main && entry.kind !== "python");
   const heightAt = (limit: number) =>
     main.reduce((sum, track) => sum + bandOf(track, untouched, limit).height, AXIS_HEIGHT);
+  const least = main.some(({ source }) => !source.isSelected) ? 1 : LEAST_FULL_LANES;
   let limit = Math.ceil(room / LANE_HEIGHT);
-  while (limit > LEAST_FULL_LANES && heightAt(limit) > room) limit--;
-  return Math.max(limit, LEAST_FULL_LANES);
+  while (limit > least && heightAt(limit) > room) limit--;
+  return Math.max(limit, least);
 }
 
 export function layOut(tracks: readonly Track[], arrangement: Arrangement, room: number): Layout {

@@ -73,7 +73,7 @@ export class Viewport implements Range {
   /** Moves no more than it takes to see a range, and zooms in only if it would be a sliver. */
   reveal(range: Range): void {
     const pixels = Math.max(range.end - range.start, SHORTEST_NS) / this.nsPerPixel;
-    if (pixels < 4) this.glide(this.around(range, 0.05));
+    if (pixels < 4) this.glide(this.around(range, 0.1));
     else if (range.end > this.start && range.start < this.end) return;
     else this.glide(this.around(range, Math.min(pixels / this.width, 0.8)));
   }

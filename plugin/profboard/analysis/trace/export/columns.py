@@ -3,17 +3,19 @@
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from profboard.model.details import Collective, Environment, LaunchConfig
+from profboard.model.details import Collective, LaunchConfig
 from profboard.model.events import Events, Kind, MemoryKind
 from profboard.model.profile import Profile
+from profboard.model.stages import Stages
 
 Fields = dict[str, Any]
 
 _CATEGORIES = {
-    Kind.STEP: "user_annotation",
+    Kind.STEP: "profiler_step",
     Kind.RANGE: "user_annotation",
-    Kind.FRAMEWORK: "framework",
+    Kind.FRAMEWORK: "framework_range",
     Kind.OPERATOR: "cpu_op",
     Kind.OPERATOR_PART: "operator_part",
     Kind.COMMUNICATION: "collective_comm",
@@ -112,14 +114,16 @@ def memory_fields(profile: Profile, row: int) -> Fields:
         "Bytes": int(memory.bytes[row]),
         "Total Allocated": _size(memory.allocated[row]),
         "Total Reserved": _size(memory.reserved[row]),
+        "Peak Allocated": _size(memory.peak_allocated[row]),
+        "Peak Reserved": _size(memory.peak_reserved[row]),
         "Ev Idx": row,
     }
     name = _MEMORY_NAMES[MemoryKind(memory.kind[row])]
     return {"ph": "i", "s": "t", "cat": "cpu_instant_event", "name": name, "args": _known(arguments)}
 
 
-def header_fields(environment: Environment, origin_ns: int) -> Fields:
-    devices = []
+def header_fields(profile: Profile) -> Fields:
+    environment, devices = profile.environment, []
     for device in environment.devices:
         major, _, minor = (device.compute_capability or "").partition(".")
         described = {
@@ -134,13 +138,25 @@ def header_fields(environment: Environment, origin_ns: int) -> Fields:
         devices.append(_known(described))
     job = {"backend": environment.backend, "rank": environment.rank, "world_size": environment.world_size}
     fields = {
-        "baseTimeNanoseconds": origin_ns,
+        "baseTimeNanoseconds": profile.origin_ns,
         "Framework": environment.framework,
         "host_name": environment.host,
         "deviceProperties": devices,
         "distributedInfo": _known(job) or None,
+        "profboard": _additions(profile),
     }
     return _known(fields)
+
+
+def _additions(profile: Profile) -> Fields:
+    """What PyTorch has no words for."""
+    phases, stages = profile.phases, profile.extra(Stages)
+    named = zip(profile.names, stages.of_name.tolist(), strict=True) if stages else ()
+    return {
+        "format": 1,
+        "phases": np.column_stack([phases.start, phases.end, phases.phase]).tolist(),
+        "stages": {name: stage for name, stage in named if stage >= 0},
+    }
 
 
 def _config(config: LaunchConfig) -> Fields:

@@ -1,0 +1,108 @@
+"""The timeline on a cached trace of 10 million events: first picture, window replies, frames and heap."""
+
+import random
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness.browser import Tab, profiler_tab
+from benchmarks.harness.figures import Figure, Options, Target
+from benchmarks.harness.inputs import KINDS, MB, Input, repeated_trace
+from benchmarks.harness.server import Server, tensorboard
+from benchmarks.harness.workspace import folder_bytes, scratch_dir
+
+_WIDTH, _HEIGHT = 1600, 900
+# What that window shows of the timeline.
+_PIXELS, _LANES = 1270, 42
+_WINDOWS_PER_ZOOM = 20
+_DRAWN = ".trace-lanes canvas[aria-busy=false]"
+# From the whole trace to single events and back, with pans at three depths.
+_HELD_KEYS = [("w", 1.0), ("d", 1.5), ("w", 1.0), ("a", 1.5), ("w", 1.0), ("d", 1.5), ("s", 3.0)]
+_TIME_FRAMES = """() => {
+    window.frameTimes = [];
+    const note = (time) => { frameTimes.push(time); requestAnimationFrame(note); };
+    requestAnimationFrame(note);
+}"""
+
+
+def prepare(options: Options) -> dict[str, Input]:
+    return {kind: repeated_trace(KINDS[kind](), events=options.scaled(10_000_000)) for kind in options.kinds}
+
+
+def run(options: Options) -> Iterator[Figure]:
+    for kind, trace in prepare(options).items():
+        yield Figure(f"{kind}: {trace.description}", trace.size_bytes, "bytes")
+        with scratch_dir() as cache:
+            with tensorboard(trace.logdir, cache=cache) as server:
+                outline = server.view("trace", run=trace.run).json()
+                yield Figure("Events on the timeline", outline["events"], "count")
+            yield Figure("Cache against the JSON", folder_bytes(cache) / trace.size_bytes, "share")
+            with tensorboard(trace.logdir, cache=cache) as server:
+                with profiler_tab(server, _WIDTH, _HEIGHT) as tab:
+                    yield from _in_the_browser(tab, trace.run)
+                yield from _windows(server, trace.run, outline)
+                yield from _other_requests(server, trace.run, outline)
+
+
+def _in_the_browser(tab: Tab, run: str) -> Iterator[Figure]:
+    started = time.perf_counter()
+    tab.go(view="trace", run=run, python=1)
+    tab.frame.wait_for_selector(_DRAWN)
+    yield Figure("First picture, from a new server", time.perf_counter() - started, "s", Target("under", 1.5))
+
+    tab.window.mouse.move(_WIDTH * 0.6, _HEIGHT * 0.5)
+    tab.frame.evaluate(_TIME_FRAMES)
+    heaps, windows = [], set()
+    for key, seconds in _HELD_KEYS:
+        tab.window.keyboard.down(key)
+        tab.window.wait_for_timeout(seconds * 1000)
+        tab.window.keyboard.up(key)
+        heaps.append(tab.heap_bytes())
+        windows.add(tab.frame.locator(".trace-minimap-window").get_attribute("style"))
+    if len(windows) < len(_HELD_KEYS) - 2:
+        raise RuntimeError("the keys did not move the timeline")
+    frames = np.diff(tab.frame.evaluate("frameTimes")) / 1000
+    yield Figure("Pan and zoom frames, p95", float(np.percentile(frames, 95)), "s", Target("under", 0.033))
+    yield Figure("JavaScript heap, highest", max(heaps), "bytes", Target("under", 300 * MB))
+
+
+def _screenfuls(outline: dict[str, Any]) -> list[str]:
+    """The first picture, without and with Python frames."""
+    chosen = []
+    for python in (False, True):
+        room, keys = _LANES, []
+        for track in outline["tracks"]:
+            if track["main"] and room > 0 and (python or track["kind"] != "python"):
+                keys.append(f"{track['key']}:0-{room - 1}")
+                room -= track["lanes"] or 2
+        chosen.append(",".join(keys))
+    return chosen
+
+
+def _windows(server: Server, run: str, outline: dict[str, Any]) -> Iterator[Figure]:
+    """Random windows at each zoom, from the whole trace to a nanosecond per pixel."""
+    generator, screenfuls = random.Random(0), _screenfuls(outline)
+    times, sizes, length = [], [], outline["end_ns"]
+    while length >= _PIXELS // 2:
+        replies = []
+        for number in range(_WINDOWS_PER_ZOOM):
+            start = generator.randint(0, outline["end_ns"] - length)
+            query = {"from": start, "to": start + length, "tracks": screenfuls[number % 2]}
+            replies.append(server.view("trace/window", run=run, pixels=_PIXELS, **query))
+        times.append(float(np.percentile([reply.wall_s for reply in replies], 95)))
+        sizes += [len(reply.body) for reply in replies]
+        length //= 2
+    yield Figure("Window replies, p95 at the worst zoom", max(times), "s", Target("under", 0.05))
+    yield Figure("Largest window reply, uncompressed", max(sizes), "bytes", Target("under", 300_000))
+
+
+def _other_requests(server: Server, run: str, outline: dict[str, Any]) -> Iterator[Figure]:
+    found = server.view("trace/search", run=run, name="aten::")
+    yield Figure("Search", found.wall_s, "s")
+    event = found.json()["last"]["event_id"]
+    yield Figure("An event's details", server.view("trace/event", run=run, event=event).wall_s, "s")
+    everything = server.view("trace/range", run=run, **{"from": 0, "to": outline["end_ns"]})
+    yield Figure("Table of the whole trace as a range", everything.wall_s, "s")
+    yield Figure("Server's memory", server.memory.peak_bytes, "bytes")
