@@ -55,7 +55,9 @@ def segment(address, blocks, device=0):
     listed, end = [], address
     for size, stack in blocks:
         state = "inactive" if stack is None else "active_allocated"
-        listed.append({"address": end, "size": size, "requested_size": size, "state": state, "frames": stack or []})
+        listed.append(
+            {"address": end, "size": size, "requested_size": size, "state": state, "frames": stack or []}
+        )
         end += size
     found = {"device": device, "address": address, "total_size": end - address, "blocks": listed}
     return found | {"stream": 0, "segment_type": "large", "segment_pool_id": (0, 0)}

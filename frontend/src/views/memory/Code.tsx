@@ -1,8 +1,12 @@
 import { UNKNOWN } from "../../ui";
 
 /** A frame without most of its directories, so that its file and function fit. */
-export function shortFrame(name: string): string {
+function shortFrame(name: string): string {
   return name.replace(/^.*[/\\](?=[^/\\]+[/\\][^/\\]*\(\d+\): )/, "…/");
+}
+
+export function withoutDirectories(name: string): string {
+  return name.replace(/^.*[/\\](?=[^/\\]*\(\d+\): )/, "");
 }
 
 export function Code({ name }: { name: string | null }) {

@@ -18,7 +18,7 @@ import {
   useColors,
   useFormat,
 } from "../../ui";
-import { Code, shortFrame } from "./Code";
+import { Code, withoutDirectories } from "./Code";
 import type { Scope } from "./scope";
 
 type Grouping = Holders["by"];
@@ -144,7 +144,7 @@ function Stacks({ scope, at }: { scope: Scope; at: number | null }) {
             nodes={nodes}
             format={bytes}
             color={fill}
-            text={({ name }) => shortFrame(name)}
+            text={({ name }) => withoutDirectories(name)}
           />
         )}
       </Loaded>

@@ -12,7 +12,8 @@ import {
   useFormat,
 } from "../../ui";
 
-const FRAGMENTATION = "The part of the free memory that lies outside the largest free block.";
+const FRAGMENTATION =
+  "The share of reserved memory that is stranded: free, but in a segment that is partly in use.";
 
 function Layout({ row: { layout } }: { row: SegmentRow }) {
   const color = useColors().category("allocated");

@@ -12,7 +12,10 @@ import { byteInterval, timesIn } from "./units";
 
 /** Fixed, so that a pointer's position is a time without asking the chart. */
 export const MARGIN = { left: 64, right: 16, top: 50, bottom: 24 };
-const MOST_STEP_LABELS = 24;
+/** The share of the width that a step's label needs. */
+const STEP_LABEL_SHARE = 0.07;
+const SOLID = "path://M0,0h18v3h-18z";
+const DASHED = "path://M0,0h7v2h-7zM11,0h7v2h-7z";
 
 const LINES = [
   { name: "Allocated", key: "allocated_bytes", category: "allocated", peak: false },
@@ -73,10 +76,18 @@ export function curveOption(curve: Curve, marks: Marks, colors: Colors, format: 
       padding: [1, 3],
     },
   });
-  const labelled = Math.ceil(steps.length / MOST_STEP_LABELS);
+  let freeFrom = start;
+  const labelled = steps.map(({ start_ns, end_ns }) => {
+    const left = Math.max(start_ns, start);
+    const room = STEP_LABEL_SHARE * (end - start);
+    const isSliver = start_ns < start && end_ns - start < room;
+    if (left < freeFrom || isSliver) return false;
+    freeFrom = left + room;
+    return true;
+  });
 
   return {
-    legend: { data: lines.map(({ name }) => name), icon: "path://M0,0h18v3h-18z", itemWidth: 16 },
+    legend: { data: lines.map(({ name, peak }) => ({ name, icon: peak ? DASHED : SOLID })), itemWidth: 16 },
     tooltip: { trigger: "axis", formatter: (hits) => describe(points[[hits].flat()[0]?.dataIndex ?? -1]) },
     grid: { ...MARGIN, outerBoundsMode: "none" },
     xAxis: {
@@ -116,7 +127,7 @@ export function curveOption(curve: Curve, marks: Marks, colors: Colors, format: 
               xAxis: Math.max(start_ns, start),
               lineStyle: { color: colors.ui.border, type: "solid" as const },
               label: {
-                show: at % labelled === 0,
+                show: labelled[at],
                 formatter: () => `Step ${name}`,
                 align: "left" as const,
                 distance: 10,
@@ -128,7 +139,7 @@ export function curveOption(curve: Curve, marks: Marks, colors: Colors, format: 
             ),
             ...(marks.moment === null
               ? []
-              : [upright(marks.moment, "Holders", colors.ui.text, "insideEndTop")]),
+              : [upright(marks.moment, "Moment", colors.ui.text, "insideEndTop")]),
           ],
         },
       },

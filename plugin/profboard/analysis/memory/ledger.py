@@ -118,10 +118,11 @@ def ledger(profile: Profile, place: int) -> Ledger:
         changes[until] -= memory.bytes[allocations]
         changes[lone_frees] = memory.bytes[lone_frees]
         allocated = np.cumsum(changes[rows]) - memory.bytes[lone_frees].sum()
-    before = 0
     if len(rows):
         first_change = int(memory.bytes[rows[0]]) * bool(memory.kind[rows[0]] == MemoryKind.ALLOCATED)
         before = max(int(allocated[0]) - first_change, 0)
+    else:
+        before = max(int(memory.allocated[here.argmax()]), 0)
     # An allocator without a cache reports 0.
     known_reserved = reserved if reserved.max(initial=0) > 0 else None
     name = profile.places[place].name

@@ -22,7 +22,7 @@ class SegmentRow(msgspec.Struct):
     largest_free_bytes: int
     blocks: int
     fragmentation_share: float | None
-    """The part of the free memory that lies outside the largest free block."""
+    """Stranded memory as a share of reserved."""
     layout: list[int]
     """The percentage in use of each of 50 equal parts, rounded up."""
 
@@ -62,7 +62,7 @@ def segments(snapshot: Snapshot, place: str) -> Segments:
     for at, layout in zip(order.tolist(), layouts, strict=True):
         each = snapshot.segments[at]
         figures = (int(used[at]), int(free[at]), int(largest[at]), int(block_counts[at]))
-        fragmentation = share(free[at] - largest[at], free[at])
+        fragmentation = share(stranded[at], size[at])
         rows.append(
             SegmentRow(
                 hex(each.address),
@@ -75,14 +75,13 @@ def segments(snapshot: Snapshot, place: str) -> Segments:
                 layout,
             )
         )
-    all_free, most = int(free[here].sum()), int(largest[here].max(initial=0))
     return Segments(
         reserved_bytes=int(size[here].sum()),
         used_bytes=int(used[here].sum()),
         rounding_bytes=int((blocks.bytes - blocks.requested)[blocks.in_use & here[blocks.segment]].sum()),
         stranded_bytes=int(stranded[here].sum()),
-        releasable_bytes=all_free - int(stranded[here].sum()),
-        largest_free_bytes=most,
-        fragmentation_share=share(all_free - most, all_free),
+        releasable_bytes=int((free - stranded)[here].sum()),
+        largest_free_bytes=int(largest[here].max(initial=0)),
+        fragmentation_share=share(stranded[here].sum(), size[here].sum()),
         rows=rows,
     )

@@ -57,5 +57,7 @@ def holder_stacks(profile: Profile, ledger: Ledger, moment: int) -> HolderStacks
     ):
         position[each] = len(nodes)
         name = paths.names[each]
-        nodes.append(StackNode(name, position[parent], size, "own" if parse_frame(name).is_user else "library"))
+        nodes.append(
+            StackNode(name, position[parent], size, "own" if parse_frame(name).is_user else "library")
+        )
     return HolderStacks(at_ns=time_of(profile, moment), nodes=nodes)

@@ -27,6 +27,11 @@ _OUR_NAME = re.compile(r"(.+?)(?:\.(\d+))?\.snapshot\.(?:pickle|pkl)", re.IGNORE
 _DICT = re.compile(rb"(\x80.(\x95.{8})?)?}|\(d", re.DOTALL)
 _OWN_KEY = re.compile(rb"device_traces|allocator_settings|segments.*total_size", re.DOTALL)
 _MOST_DEVICES = 1024
+_NO_TIMES = "The snapshot has no times, so its events are shown 1 µs apart."
+_NO_HISTORY = (
+    "The snapshot has no history, only its last moment. "
+    "Call torch.cuda.memory._record_memory_history() before the work to get the curve and the stacks."
+)
 
 
 def identify(source: Source) -> Identity | None:
@@ -77,7 +82,7 @@ def parse(source: Source) -> Profile:
     if entries and timed:
         add_ranges(reader.records(data.get("external_annotations"), Annotation, "ranges"), track, batch)
 
-    warnings = [] if timed else ["The snapshot has no times, so its events are shown 1 µs apart."]
+    warnings = [_NO_HISTORY] if not entries else [] if timed else [_NO_TIMES]
     history = assemble(batch, warnings=source.warnings + warnings)
     history = replace(history, phases=derive_phases(history), memo={})
     return replace(history, extras=(Snapshot(history, segments, blocks),), memo={})

@@ -72,6 +72,9 @@ def read_history(
             events[live[address]] = (index, kind, held.bytes, address, stack)
         elif address not in freed:
             earlier.append((NONE, int(MemoryKind.EARLIER), held.bytes, address, held.stack))
+    if not earlier and (freed_earlier or not events):
+        # An empty block gives the curve the totals at the start.
+        earlier.append((NONE, int(MemoryKind.EARLIER), 0, 0, NONE))
     entry_of, kinds, sizes, addresses, stacks = np.array(earlier + events, np.int64).reshape(-1, 5).T
     counted = np.abs(sizes[kinds != MemoryKind.OUT_OF_MEMORY]).sum(dtype=float)
     if counted + final.reserved > 2**61:

@@ -46,7 +46,6 @@ class _Unpickler(pickle.Unpickler):
 def load_plain(content: bytes, on_progress: Callable[[float], None] = lambda share: None) -> Any:
     """Dicts, lists, text and numbers. Most tuples become lists or None, and very long text is cut."""
     checked = _checked(content, on_progress)
-    del content
     try:
         return _Unpickler(io.BufferedReader(checked), encoding="latin1").load()
     except (pickle.UnpicklingError, EOFError, ValueError, TypeError, LookupError, AttributeError) as error:

@@ -1,0 +1,86 @@
+"""Random allocator histories, against a plain replay."""
+
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from profboard.analysis.memory.allocations import Filter, allocations
+from profboard.analysis.memory.curve import curve
+from profboard.analysis.memory.holders import holders
+from profboard.analysis.memory.ledger import find_ledger, find_window
+from profboard.analysis.memory.stacks import holder_stacks
+from tests.support.memory import MemoryTrace
+
+BEFORE = "Before the recording"
+sizes, addresses = st.integers(1, 50), st.integers(1, 6)
+earlier_blocks = st.dictionaries(addresses, sizes)
+# Touching an address frees it if it is in use, and allocates it if not.
+touches = st.lists(st.tuples(addresses, sizes, st.sampled_from("abc")), min_size=1, max_size=40)
+
+
+def replay(earlier, touched, lost=(), totals=True):
+    """The trace, and after each event who holds what."""
+    trace = MemoryTrace(before=sum(earlier.values()), totals=totals)
+    live, states = {address: (size, BEFORE) for address, size in earlier.items()}, []
+    for index, (address, size, name) in enumerate(touched):
+        change = -live.pop(address)[0] if address in live else live.setdefault(address, (size, name))[0]
+        if index and index in lost:
+            trace.unrecorded(change)
+            continue
+        trace.frame(f"m.py(1): {name}", 10 * index, 9).operator(name, 10 * index + 1, 5)
+        trace.memory(10 * index + 2, change, address)
+        states.append(sum((Counter({holder: held}) for held, holder in live.values()), Counter()))
+    profile = trace.profile()
+    return profile, find_ledger(profile, None), states
+
+
+@given(earlier_blocks, touches)
+def test_holders_are_those_of_a_replay(earlier, touched):
+    profile, ledger, states = replay(earlier, touched)
+    for moment, state in enumerate(states):
+        assert {each.name: each.held_bytes for each in holders(profile, ledger, moment).holders} == state
+
+
+@given(earlier_blocks, touches, st.sets(st.integers(0, 40)), st.booleans())
+def test_holders_add_up_to_the_curve_even_where_events_are_lost(earlier, touched, lost, totals):
+    profile, ledger, states = replay(earlier, touched, lost, totals)
+    levels = [point.allocated_bytes for point in curve(profile, ledger, find_window(profile), None).points]
+    assert min(levels) >= 0
+    if totals:
+        assert levels == [state.total() for state in states]
+    for moment, level in enumerate(levels):
+        for by in ("operator", "phase", "module", "function"):
+            found = holders(profile, ledger, moment, by).holders
+            assert sum(each.held_bytes for each in found) == level
+            assert all(each.held_bytes > 0 or (each.kind == "unrecorded" and lost) for each in found)
+        root, *others = holder_stacks(profile, ledger, moment).nodes
+        assert sum(node.held_bytes for node in others if node.parent == 0) == root.held_bytes
+
+
+@given(earlier_blocks, touches, st.integers(1, 4), st.integers(0, 200_000), st.integers(0, 400_000))
+def test_thinning_keeps_the_extremes_of_any_window(earlier, touched, buckets, start, length):
+    profile, ledger, states = replay(earlier, touched)
+    events = [(10_000 * index + 2000, state.total()) for index, state in enumerate(states)]
+    inside = [level for time, level in events if start <= time <= start + length]
+    points = curve(profile, ledger, find_window(profile, None, start, start + length), buckets).points
+    kept = [point.allocated_bytes for point in points if point.time_ns >= start]
+    assert len(kept) <= 4 * buckets + 1
+    assert bool(kept) == bool(inside)
+    if inside:
+        assert (max(kept), min(kept), kept[-1]) == (max(inside), min(inside), inside[-1])
+    for point in points:
+        assert (point.time_ns, point.allocated_bytes) in events
+        assert point.peak_allocated_bytes == max(level for time, level in events if time <= point.time_ns)
+
+
+@given(earlier_blocks, touches, st.integers(1, 5), st.sampled_from(["size_bytes", "lifetime_us", "operator"]))
+def test_pages_make_up_the_whole_list(earlier, touched, limit, sort):
+    profile, ledger, _ = replay(earlier, touched)
+    wanted = Filter(find_window(profile))
+    whole = allocations(profile, ledger, wanted, sort).rows
+    pages = [
+        allocations(profile, ledger, wanted, sort, True, at, limit) for at in range(0, len(whole), limit)
+    ]
+    assert [row for page in pages for row in page.rows] == whole
+    assert sum((row.start_ns is not None) + (row.end_ns is not None) for row in whole) == len(touched)
