@@ -1,11 +1,17 @@
 import gzip
 import json
 import os
+import threading
+from urllib.parse import urlencode
 
 import pytest
 import zstandard
+from werkzeug.test import Client
 
 from profboard.logdir.discovery import Discovery
+from profboard.logdir.files import File
+from profboard.web.app import App
+from tests.support.serving import get, one_kernel, serve
 from tests.support.traces import Trace
 
 TEXT = Trace().step(1, 0, 1000).text()
@@ -112,3 +118,57 @@ def test_several_logdirs_and_a_missing_one(tmp_path):
     catalog = Discovery({name: str(tmp_path / name) for name in ("one", "two", "none")}).scan()
     assert [run.name for run in catalog.runs] == ["one", "two/sub"]
     assert "none" in catalog.warnings[0]
+
+
+def test_a_name_that_is_not_utf8_is_listed_and_opened(tmp_path):
+    try:
+        one_kernel(250).write(tmp_path / os.fsdecode(b"caf\xe9") / os.fsdecode(b"n\xf6d.json"))
+    except (OSError, UnicodeError):
+        pytest.skip("this file system takes only UTF-8 names")
+    client = serve(tmp_path)
+    (run,) = get(client, "runs", until=lambda reply: reply.json["runs"]).json["runs"]
+    query = urlencode({"run": run["name"], "worker": run["workers"][0]["name"]})
+    assert get(client, f"kernels?{query}").json["total_us"] == 250
+
+
+def test_a_file_url_is_a_path(tmp_path):
+    fill(tmp_path, ["w.json"])
+    assert Discovery({"": f"file://{tmp_path}"}).scan() == Discovery({"": str(tmp_path)}).scan()
+
+
+@pytest.mark.parametrize(
+    ("name", "is_shown"),
+    [("execution_trace.json", True), ("host/rank-0.json.gz", True), ("config.json", False), ("a.txt", False)],
+)
+def test_the_tab_is_shown_for_a_skipped_look_alike_so_that_it_can_say_why(tmp_path, name, is_shown):
+    fill(tmp_path, {name: b'{"schema": "1.1.1-chakra", "nodes": []}'})
+    app = App({"": str(tmp_path)})
+    skipped = get(Client(app), "runs", until=lambda reply: not reply.json["scanning"]).json["skipped"]
+    assert app.may_have_profiles() == is_shown
+    assert not is_shown or "not a profile" in skipped[0]["reason"]
+
+
+def test_a_crowd_of_json_files_holds_up_neither_the_tab_nor_a_trace(tmp_path, monkeypatch):
+    fill(tmp_path, {f"data/{at}.json": b"{}" for at in range(1200)} | {"data/late.json": TEXT})
+    one_kernel(250).write(tmp_path / "job" / "w.1.pt.trace.json")
+    may_open, opened, plain_open = threading.Event(), [], File.open
+
+    def slow_open(file):
+        assert "/data/" not in file.path or may_open.wait(60)
+        opened.append(file.path)
+        return plain_open(file)
+
+    monkeypatch.setattr(File, "open", slow_open)
+    app = App({"": str(tmp_path)})
+    client = Client(app)
+    assert app.may_have_profiles()
+    assert get(client, "kernels?run=job").json["total_us"] == 250
+    assert client.get("/data/plugin/profiler/kernels?run=data").status_code == 202
+    may_open.set()
+    listed = get(client, "runs", until=lambda reply: not reply.json["scanning"]).json
+    assert [run["name"] for run in listed["runs"]] == ["data", "job"]
+    assert listed["warnings"] == ["Only 1,000 of 1,200 skipped files are listed."]
+    opened.clear()
+    fill(tmp_path, ["new/w.json"])
+    get(client, "runs", until=lambda reply: len(reply.json["runs"]) == 3)
+    assert set(opened) == {f"{tmp_path}/new/w.json"}

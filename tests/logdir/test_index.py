@@ -1,4 +1,3 @@
-import os
 import re
 import signal
 import sys
@@ -13,6 +12,7 @@ from profboard.model.memo import stored_name
 from profboard.views.base.view import preparations
 from tests.support.serving import (
     COMMAND,
+    blank,
     eventually,
     get,
     has_ended,
@@ -30,13 +30,6 @@ def index(logdir, cache, *flags):
 
 def entries(logdir, cache):
     return [Cache(str(cache)).entry(source) for source in Discovery({"": str(logdir)}).scan().files()]
-
-
-def blank(path):
-    """Spoil a file unnoticed, so that a right answer can only come from the cache."""
-    status = path.stat()
-    path.write_bytes(b" " * status.st_size)
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def test_a_server_reads_what_was_indexed_however_the_logdir_is_spelled(tmp_path, capsys, monkeypatch):

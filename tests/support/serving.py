@@ -35,6 +35,13 @@ def write_large(path, kernels=150_000):
     return path
 
 
+def blank(path):
+    """Spoil a file unnoticed, so that a right answer can only come from the cache."""
+    status = path.stat()
+    path.write_bytes(b" " * status.st_size)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
 def serve(logdir, cache=None):
     return Client(App({"": str(logdir)}, cache and str(cache)))
 

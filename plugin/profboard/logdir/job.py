@@ -3,14 +3,9 @@
 import contextlib
 import importlib
 import logging
-import multiprocessing
 import os
-import sys
 import tempfile
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections.abc import Callable, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,10 +14,11 @@ from profboard.errors import UnreadableError
 from profboard.logdir import sharing
 from profboard.logdir.cache import PREPARED, PROFILE, Entry
 from profboard.logdir.catalog import ProfileFile
+from profboard.logdir.parallel import parallel_map
 from profboard.model.memo import stored_name
 from profboard.model.profile import Profile
 from profboard.parsers.format import formats
-from profboard.parsers.source import COMPRESSION_SUFFIX, Mapper
+from profboard.parsers.source import COMPRESSION_SUFFIX
 
 LIMIT_FACTOR = "PROFBOARD_LIMIT_FACTOR"
 HEAVY_BYTES = 256 << 20
@@ -94,7 +90,7 @@ def run(job: Job, on_progress: Callable[[float], None]) -> None:
 def parse(job: Job, on_progress: Callable[[float], None]) -> Profile:
     """Every failure is an UnreadableError that names the file."""
     try:
-        with _mapper(job.processes) as mapper:
+        with parallel_map(job.processes) as mapper:
             source = replace(job.source.file.source(), map=mapper, on_progress=on_progress)
             return formats()[job.source.format].parse(source)
     except UnreadableError as error:
@@ -137,34 +133,3 @@ def _derive(job: Job, derivations: Sequence[Callable[[Profile], Any]]) -> None:
             derive(profile)
         if weight(job.source) >= HEAVY_BYTES:
             profile.memo.clear()
-
-
-@contextlib.contextmanager
-def _mapper(processes: int) -> Iterator[Mapper]:
-    if processes == 1:
-        yield map
-        return
-    # Only a loader process gets here, and it holds no lock that a fork could copy.
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    with ProcessPoolExecutor(processes, context, initializer=_end_with_parent) as pool:
-        pool.submit(int).result()  # Fork now, before a file system starts its threads.
-
-        def bounded_map(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-            running: deque[Future[Any]] = deque()
-            for item in items:
-                running.append(pool.submit(function, item))
-                if len(running) > 3 * processes:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
-
-        yield bounded_map
-
-
-def _end_with_parent() -> None:
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

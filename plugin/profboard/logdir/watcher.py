@@ -38,17 +38,19 @@ class Watcher:
         return self._catalog
 
     def _refresh(self) -> None:
-        began = time.monotonic()
+        began, is_first = time.monotonic(), self._catalog.scanning
         try:
-            catalog = self._discovery.scan(self._publish if self._catalog.scanning else None)
+            catalog = self._discovery.scan(self._publish if is_first else None)
         except Exception as error:
             logging.getLogger(__name__).exception("Scanning the logdir failed")
             catalog = Catalog(self._catalog.runs, warnings=(f"Scanning the logdir failed: {error}",))
         self._publish(catalog)
         now = time.monotonic()
         least = _REMOTE_FRESH_SECONDS if self._discovery.is_remote else _FRESH_SECONDS
+        # The first scan opens every file, so it says little about the next.
+        rest = 0 if is_first else _REST_PER_SCAN * (now - began)
         with self._lock:
-            self._fresh_until = now + max(least, _REST_PER_SCAN * (now - began))
+            self._fresh_until = now + max(least, rest)
             self._scan = None
 
     def _publish(self, catalog: Catalog) -> None:
