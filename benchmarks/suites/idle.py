@@ -1,9 +1,9 @@
-"""Idle and Source of a cached trace of 2 million events, with stacks and without."""
+"""Idle and Source of a cached trace of 2 million events."""
 
 from collections.abc import Iterator
 
 from benchmarks.harness.figures import Figure, Options, Target
-from benchmarks.harness.inputs import Input, kernel_heavy, repeated_trace, stack_heavy
+from benchmarks.harness.inputs import Input, kernel_heavy, real_trace, repeated_trace, stack_heavy
 from benchmarks.harness.server import tensorboard
 from benchmarks.harness.workspace import scratch_dir
 
@@ -15,6 +15,8 @@ def prepare(options: Options) -> dict[str, Input]:
     return {
         "Stack-heavy": repeated_trace(stack_heavy(), events=events),
         "Kernel-heavy": repeated_trace(kernel_heavy(), events=events),
+        # Only here does the queue drain, so that events are ranked.
+        "Sync-bound": repeated_trace(real_trace("gpt_sync_bound"), events=events),
     }
 
 

@@ -33,6 +33,8 @@ def test_flame_graph_tables_and_export(tab):
     page.get_by_role("radio", name="Top-down").check()
     expect(page.get_by_role("table", name="Call paths")).to_contain_text("log_gradient_norms")
     tab.screenshots("source-top-down", whole=True)
+    page.get_by_role("searchbox", name="Search call paths").fill("GELU_3")
+    expect(page.get_by_role("table", name="Call paths")).to_contain_text("GELU_3")
     page.get_by_role("radio", name="Modules").check()
     page.get_by_role("button", name="Block_0").click()
     expect(page.get_by_role("table", name="Modules")).to_contain_text("Attention_0")

@@ -13,6 +13,7 @@ import {
 import { BY_EVENT, BY_SOURCE, forStacks, GAPS, HOST_EVENTS, RANKING } from "./columns";
 
 const PAGE_SIZE = 500;
+const MAX_HEIGHT = "400px";
 const LISTS = [
   { value: "events", label: "By event" },
   { value: "sources", label: "By function" },
@@ -49,6 +50,7 @@ function Paged<Reply extends { total: number }, Row>(props: PagedProps<Reply, Ro
     <Loaded query={query}>
       {(reply) => (
         <Table
+          maxHeight={MAX_HEIGHT}
           {...{ id, label, sort, columns, trace }}
           rows={rows(reply)}
           server={{ total: reply.total, pageSize: PAGE_SIZE }}
@@ -69,6 +71,7 @@ export function Events({ idle }: { idle: Idle }) {
     >
       {list === "events" && (
         <Table
+          maxHeight={MAX_HEIGHT}
           id="events"
           label="Events"
           rows={idle.events}
@@ -79,6 +82,7 @@ export function Events({ idle }: { idle: Idle }) {
       )}
       {list === "sources" && (
         <Table
+          maxHeight={MAX_HEIGHT}
           id="sources"
           label="Functions"
           rows={idle.sources}
@@ -89,6 +93,7 @@ export function Events({ idle }: { idle: Idle }) {
       )}
       {list === "ranking" && (
         <Table
+          maxHeight={MAX_HEIGHT}
           id="ranking"
           label="Events worth optimising"
           rows={idle.ranking}

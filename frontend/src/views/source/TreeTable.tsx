@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { type Column, FrameLink, Table, useUrlState } from "../../ui";
+import { type Column, FrameLink, Table, useTableState, useUrlState } from "../../ui";
 import type { Branch } from "./calls";
 
 interface TreeTableProps<Row> {
@@ -22,17 +22,19 @@ export function TreeTable<Row extends Branch>(props: TreeTableProps<Row>) {
   const { id, label, noun, roots, below, startsOpen, bare } = props;
   const [text, setText] = useUrlState(`${id}_toggled`);
   const toggled = useMemo(() => new Set(text ? text.split(".") : []), [text]);
+  // A search looks into closed rows too.
+  const searching = useTableState(id).search.trim() !== "";
   const rows = useMemo(() => {
     const found: (Row & { level: number; open: boolean | undefined })[] = [];
     const add = (row: Row, level: number) => {
       const children = below(row);
-      const open = children.length ? startsOpen(row, level) !== toggled.has(row.key) : undefined;
+      const open = children.length ? searching || startsOpen(row, level) !== toggled.has(row.key) : undefined;
       found.push({ ...row, level, open });
       if (open) for (const child of children) add(child, level + 1);
     };
     for (const root of roots) add(root, 0);
     return found;
-  }, [roots, below, startsOpen, toggled]);
+  }, [roots, below, startsOpen, toggled, searching]);
   const toggle = (key: string) =>
     setText((toggled.has(key) ? [...toggled].filter((each) => each !== key) : [...toggled, key]).join("."), {
       replace: true,
