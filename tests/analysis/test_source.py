@@ -199,3 +199,12 @@ def test_command(tmp_path, capsys):
     assert main(["source", file, "--part", "folded", "--weight", "device", "-o", str(tmp_path / "out")]) == 0
     assert "(no stack) 3000\n" in (tmp_path / "out").read_text()
     assert main(["source", file, "--part", "stacks"]) == 2
+
+
+def test_a_compiled_models_work_is_under_its_step_although_returns_are_missing():
+    result = source(open_profile(recorded("gpt_compiled")))
+    rows = {row.name.rpartition(": ")[2]: row for row in result.functions if row.kind != "library"}
+    assert rows["step"].device_total_us == pytest.approx(
+        result.device_us - rows["(no stack)"].device_total_us
+    )
+    assert "return was not recorded" in result.warnings[0]

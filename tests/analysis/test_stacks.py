@@ -75,3 +75,14 @@ def test_old_files_stacks_reach_children_and_backward_nodes():
     assert (
         list(stacks(profile, credited_paths(profile)).values()) == [["a.py(1): outer", "b.py(2): inner"]] * 4
     )
+
+
+def test_a_built_in_call_whose_return_was_missed_ends_with_its_caller():
+    trace = (
+        Trace().frame("a.py(1): main", 0, 100).frame("a.py(2): step", 10, 40).frame("a.py(3): run", 12, 18)
+    )
+    trace.frame("<built-in method apply>", 14, 86).frame("<built-in method call>", 20, 80)
+    profile = trace.operator("inside", 22, 1).operator("after", 40, 1).operator("last", 60, 1).profile()
+    found = stacks(profile, host_paths(profile))
+    assert found["inside"][2:] == ["a.py(3): run", "<built-in method apply>", "<built-in method call>"]
+    assert (found["after"], found["last"]) == (["a.py(1): main", "a.py(2): step"], ["a.py(1): main"])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from profboard.analysis.stacks import nested_frames
 from profboard.model.arrays import NONE, Ints, Mask, lookup
 from profboard.model.events import Events
 from profboard.model.intervals import Intervals
@@ -34,7 +35,7 @@ class Moments:
         frame_start = lookup(profile.frames.start, self.frame)
         inside: Mask = frame_start > event_start
         tied = np.flatnonzero((frame_start == event_start) & (self.frame >= 0))
-        inside[tied] = profile.frames.end[self.frame[tied]] < profile.host.end[self.host[tied]]
+        inside[tied] = nested_frames(profile).end[self.frame[tied]] < profile.host.end[self.host[tied]]
         return inside
 
     def event_ids(self, profile: Profile) -> Ints:
@@ -77,7 +78,7 @@ def moments(profile: Profile, track: int, within: Intervals) -> Iterator[Moments
 
 @memoized
 def _changes(profile: Profile, track: int) -> tuple[tuple[Ints, Ints], tuple[Ints, Ints]]:
-    return _innermost_changes(profile.host, track), _innermost_changes(profile.frames, track)
+    return _innermost_changes(profile.host, track), _innermost_changes(nested_frames(profile), track)
 
 
 def _innermost_changes(events: Events, track: int) -> tuple[Ints, Ints]:

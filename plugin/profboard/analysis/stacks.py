@@ -1,14 +1,26 @@
 """Python stacks, as one tree of distinct call paths, and the path that each event ran under."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from profboard.analysis.frames import parse_frame
 from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup
+from profboard.model.events import Events
 from profboard.model.memo import memoized
-from profboard.model.nesting import depths, innermost, nearest
+from profboard.model.nesting import (
+    depths,
+    find_parents,
+    find_subtree_ends,
+    innermost,
+    nearest,
+    uncrossed_ends,
+)
 from profboard.model.profile import Profile
+
+_BUILT_IN = r"^<built-in "
+_CLOCK_ERROR_NS = 1000
+_MOST_NESTED_REPAIRS = 8
 
 
 @dataclass(frozen=True)
@@ -44,8 +56,28 @@ class Paths:
 
 
 @memoized
+def nested_frames(profile: Profile) -> Events:
+    """`Profile.frames`, with the same rows, where no built-in call outlasts its caller.
+
+    Under `torch.compile` the recorder misses some returns, and such a call then seems to hold all later ones.
+    """
+    frames, is_built_in = profile.frames, profile.names_matching(_BUILT_IN)
+    for _ in range(_MOST_NESTED_REPAIRS if len(frames) else 0):
+        callers = np.flatnonzero(uncrossed_ends(frames) + _CLOCK_ERROR_NS < frames.end)
+        callers = callers[is_built_in[frames.name[frames.after[callers]]]]
+        if not len(callers):
+            break
+        end = frames.end.copy()
+        np.minimum.at(end, frames.after[callers], frames.end[callers])
+        parent = find_parents(frames.track, frames.start, end)
+        frames = replace(frames, end=end, parent=parent, after=find_subtree_ends(parent))
+    return frames
+
+
+@memoized
 def call_paths(profile: Profile) -> Paths:
-    frames, depth = profile.frames, depths(profile.frames)
+    frames = nested_frames(profile)
+    depth = depths(frames)
     of_frame = np.empty(len(frames), np.int32)
     parents: list[int] = []
     names: list[str] = []
@@ -80,7 +112,7 @@ def call_paths(profile: Profile) -> Paths:
 
 def paths_at(profile: Profile, track: Ints, start: Ints, end: Ints | None = None) -> Ints:
     """The path that was open on these threads at these times, or throughout these intervals."""
-    return lookup(call_paths(profile).of_frame, innermost(profile.frames, track, start, end))
+    return lookup(call_paths(profile).of_frame, innermost(nested_frames(profile), track, start, end))
 
 
 @memoized

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from profboard.analysis.activity import covered, phase_intervals
+from profboard.analysis.compile.markers import find_markers
 from profboard.analysis.idle.blocking import blocking_calls, catching_up
 from profboard.analysis.idle.gaps import Cause, driving_threads, find_gaps
 from profboard.analysis.moments import moments
 from profboard.analysis.source.credit import device_paths, is_backward, main_thread, moment_paths, work_paths
+from profboard.analysis.stacks import nested_frames
 from profboard.model.arrays import Ints, Mask, lookup
 from profboard.model.events import Events, Kind, Phase
 from profboard.model.intervals import Intervals
@@ -18,8 +20,7 @@ from profboard.model.nesting import innermost, outermost
 from profboard.model.profile import Profile
 
 _COMPILING = (
-    r"\(dynamo_timed\)$|^(_compile\.compile_inner|entire_frame_compile|backend_compile|compile_fx\w*)$"
-    r"|^(cu|cuda|hip)(Module|Library)Load|^(cuda|cu|hip)GraphInstantiate"
+    r"^(cu|cuda|hip)(Module|Library)Load|^(cuda|cu|hip)GraphInstantiate"
     r"|^(Lazy Function|Runtime Triggered Module) Loading$"
     r"|torch/_dynamo/convert_frame\.py\(\d+\): _compile$|torch/_inductor/compile_fx\.py\(\d+\): _?compile_fx"
     r"|triton/compiler/compiler\.py\(\d+\): compile$|triton/runtime/autotuner\.py\(\d+\): _bench$"
@@ -108,7 +109,9 @@ def _known_activities(profile: Profile, device: int) -> dict[Cause, Intervals]:
         return covered(events, rows if on_any_thread else rows[np.isin(events.track[rows], threads)])
 
     host = profile.host
-    compiling = named(host, _COMPILING) | named(profile.frames, _COMPILING)
+    phases = find_markers(profile).compiling
+    compiling = covered(host, phases[np.isin(host.track[phases], threads)])
+    compiling |= named(host, _COMPILING) | named(profile.frames, _COMPILING)
     ranked = {
         Cause.LOADING: phase_intervals(profile, Phase.DATALOADER),
         Cause.COMPILING: compiling | named(profile.marks, _COMPILING, on_any_thread=True),
@@ -153,4 +156,4 @@ def _open_time(profile: Profile, thread: int) -> Intervals:
         rows = events.rows_of(thread)
         return covered(events, rows.start + np.flatnonzero(events.parent[rows] < 0))
 
-    return roots(profile.host) | roots(profile.frames)
+    return roots(profile.host) | roots(nested_frames(profile))

@@ -11,7 +11,7 @@ from profboard.analysis.idle.queue import depths_at, queue_depths
 from profboard.analysis.moments import host_threads, moments
 from profboard.analysis.result import Result, us
 from profboard.analysis.source.credit import work_paths
-from profboard.analysis.stacks import call_paths
+from profboard.analysis.stacks import call_paths, nested_frames
 from profboard.analysis.steps import find_steps
 from profboard.model.arrays import Floats, Ints, Mask, max_by
 from profboard.model.events import Kind
@@ -119,17 +119,17 @@ def _overlapping(profile: Profile, time: Intervals, threads: list[int]) -> Ints:
     """The ids, rising. Steps are left out: they hold everything."""
     found = [np.zeros(0, np.int32)]
     next_start = np.r_[time.start, np.iinfo(np.int64).max]
-    for table in (profile.host, profile.frames):
+    for table, first_id in ((profile.host, 0), (nested_frames(profile), len(profile.host))):
         for thread in sorted(threads):
             rows = table.rows_of(thread)
             overlaps = next_start[np.searchsorted(time.end, table.start[rows], "right")] < table.end[rows]
             at = np.flatnonzero(overlaps & (table.kind[rows] != Kind.STEP))
-            found.append((at + rows.start + profile.first_id(table)).astype(np.int32))
+            found.append((at + rows.start + first_id).astype(np.int32))
     return np.concatenate(found)
 
 
 def _bounds(profile: Profile, ids: Ints) -> tuple[Ints, Ints]:
-    host, frames, on_host = profile.host, profile.frames, ids < len(profile.host)
+    host, frames, on_host = profile.host, nested_frames(profile), ids < len(profile.host)
     host_rows, frame_rows = ids[on_host], ids[~on_host] - len(host)
     start, end = np.empty((2, len(ids)), np.int64)
     start[on_host], start[~on_host] = host.start[host_rows], frames.start[frame_rows]

@@ -12,7 +12,8 @@ from profboard.model.profile import Profile
 
 
 def has_stacks(profile: Profile) -> bool:
-    return len(call_paths(profile)) > 0
+    """Those of a memory snapshot do not count."""
+    return len(profile.frames) > 0 or bool(profile.stacks and (profile.host.stack >= 0).any())
 
 
 @memoized

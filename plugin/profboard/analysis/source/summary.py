@@ -10,9 +10,9 @@ from profboard.analysis.source.modules import ModuleRow, module_rows
 from profboard.analysis.source.nodes import NodeRow, node_rows
 from profboard.analysis.source.tree import BACKWARD, CallTree, FrameKind, call_tree, frame_kind, longest_calls
 from profboard.analysis.source.weights import DEVICE, HOST, path_weights
-from profboard.analysis.stacks import call_paths
+from profboard.analysis.stacks import call_paths, nested_frames
 from profboard.analysis.steps import find_steps
-from profboard.model.arrays import NONE, Ints, sum_by
+from profboard.model.arrays import NONE, Ints, lookup, sum_by
 from profboard.model.profile import Profile
 from profboard.model.units import format_share, format_time
 
@@ -80,6 +80,7 @@ def source(
         omitted_paths=len(used) - len(shown),
         modules=module_rows(profile, step),
         nodes=nodes,
+        warnings=_repairs(profile),
     )
 
 
@@ -130,6 +131,9 @@ def _answer(profile: Profile, step: str | None) -> str:
     paths, times = call_paths(profile), path_weights(profile, step).times.sum(axis=1)
     weight, noun = (DEVICE, "device") if times[:-1, DEVICE].any() else (HOST, "host")
     sources = source_ids(profile, np.arange(len(paths)))
+    is_users = lookup(paths.is_user, paths.source, False)
+    if times[:-1, weight][is_users].any():
+        sources[~is_users] = NONE
     of_source = sum_by(sources, times[:-1, weight], int(sources.max()) + 1)
     if not of_source.any():
         return "The stacks of this profile hold no time in a Python file."
@@ -139,6 +143,12 @@ def _answer(profile: Profile, step: str | None) -> str:
         f"{describe_frame(name or '')} accounts for the most {noun} time: {format_time(time)}, "
         f"{format_share(time / whole)} of all, with the library code that it calls."
     )
+
+
+def _repairs(profile: Profile) -> list[str]:
+    if count := np.count_nonzero(nested_frames(profile).end != profile.frames.end):
+        return [f"Built-in calls whose return was not recorded, taken to end with their caller: {count:,}."]
+    return []
 
 
 def _without_stacks(profile: Profile, nodes: list[NodeRow]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from profboard.analysis.frames import is_module, parse_frame
 from profboard.analysis.source.weights import path_weights
-from profboard.analysis.stacks import Paths, call_paths
+from profboard.analysis.stacks import Paths, call_paths, nested_frames
 from profboard.analysis.statistics import largest_by
 from profboard.model.arrays import NONE, Ints, lookup, sum_by
 from profboard.model.profile import Profile
@@ -119,7 +119,7 @@ def call_tree(profile: Profile, step: str | None, libraries: bool) -> CallTree:
 
 def longest_calls(profile: Profile, groups: Ints, rows: Ints, size: int) -> Ints:
     """The longest of each group's rows of `Profile.frames`, or NONE."""
-    duration = lookup(profile.frames.end, rows) - lookup(profile.frames.start, rows)
+    duration = lookup(nested_frames(profile).end, rows) - lookup(profile.frames.start, rows)
     return lookup(rows, largest_by(np.where(rows >= 0, groups, NONE), duration, size))
 
 

@@ -8,7 +8,7 @@ from profboard.analysis.idle.charges import charges
 from profboard.analysis.idle.gaps import choose_device
 from profboard.analysis.moments import host_threads, moments
 from profboard.analysis.source.credit import device_paths, moment_paths
-from profboard.analysis.stacks import call_paths
+from profboard.analysis.stacks import call_paths, nested_frames
 from profboard.analysis.statistics import largest_by
 from profboard.analysis.steps import WHOLE_TRACE, find_steps, step_filter
 from profboard.model.arrays import NONE, Ints, Mask, count_by, sum_by
@@ -39,7 +39,7 @@ def host_window(profile: Profile, step: str | None) -> Intervals:
 
 @memoized
 def path_weights(profile: Profile, step: str | None) -> Weights:
-    paths, frames, window = call_paths(profile), profile.frames, host_window(profile, step)
+    paths, frames, window = call_paths(profile), nested_frames(profile), host_window(profile, step)
     times = np.zeros((len(paths) + 1, 2, 3), np.int64)
 
     def add(weight: int, path: Ints, backward: Mask | Ints, time: Ints) -> None:
