@@ -187,6 +187,18 @@ def test_warming_up_one_jump_or_too_few_steps_are_no_growth(view, kept):
     assert "grows" not in result.answer
 
 
+@pytest.mark.parametrize("fails", [False, True])
+def test_growth_that_is_given_back_counts_only_if_the_job_ran_out(view, fails):
+    trace = steps_that_keep([64, 64, 64, 64])
+    if fails:
+        trace.failure(390, 64)
+    for number in range(4):
+        trace.memory(410 + number, -64, 0x1000 + number)
+    result = view(trace)()
+    assert (result.growth_bytes, result.is_growing) == (64, fails)
+    assert [each.source for each in result.growing] == ["a.py(1): log"] * fails
+
+
 def test_a_failed_request_is_not_part_of_the_curve(view):
     memory = view(one_step().failure(850, 9000))
     (failure,) = memory().out_of_memory

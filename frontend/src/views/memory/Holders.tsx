@@ -117,7 +117,9 @@ export function HoldersTab({ scope, at, query, by, groupings }: HoldersProps) {
           }}
         </Loaded>
       </Section>
-      {groupings.includes("function") && <Stacks scope={scope} at={at} />}
+      {groupings.includes("function") && query.data?.allocated_bytes !== 0 && (
+        <Stacks scope={scope} at={at} />
+      )}
     </>
   );
 }

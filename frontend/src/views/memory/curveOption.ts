@@ -24,6 +24,8 @@ const LINES = [
   { name: "Peak reserved", key: "peak_reserved_bytes", category: "reserved", peak: true },
 ] as const;
 
+type Drawn = Omit<Point, "peak_allocated_bytes"> & { peak_allocated_bytes: number | null };
+
 interface Marks {
   moment: number | null;
   failures: OutOfMemory[];
@@ -31,18 +33,27 @@ interface Marks {
 
 export function curveOption(curve: Curve, marks: Marks, colors: Colors, format: Format): ChartOption {
   const { start_ns: start, end_ns: end, steps, phases } = curve;
-  const last = curve.points.at(-1);
+  const before = {
+    time_ns: start,
+    allocated_bytes: curve.before_bytes,
+    peak_allocated_bytes: null,
+    reserved_bytes: null,
+    peak_reserved_bytes: null,
+    operator: null,
+  };
+  const last = curve.points.at(-1) ?? before;
   // The totals hold from before the window until its end.
-  const points: Point[] = [
+  const points: Drawn[] = [
+    ...((curve.points[0]?.time_ns ?? Infinity) > start ? [before] : []),
     ...curve.points.map((point) => ({ ...point, time_ns: Math.max(point.time_ns, start) })),
-    ...(last ? [{ ...last, time_ns: Math.max(end, start + 1), operator: null }] : []),
+    { ...last, time_ns: Math.max(end, start + 1), operator: null },
   ];
   const lines = LINES.filter(({ key }) => points.some((point) => point[key] !== null));
   const highest = Math.max(1, ...lines.map(({ key }) => Math.max(...points.map((point) => point[key] ?? 0))));
   const interval = byteInterval(highest);
   const exactTime = timesIn(start, end, 2000);
 
-  const describe = (point: Point | undefined) => {
+  const describe = (point: Drawn | undefined) => {
     if (!point) return "";
     const holds = ({ start_ns, end_ns }: (typeof steps)[number]) =>
       start_ns <= point.time_ns && point.time_ns < end_ns;

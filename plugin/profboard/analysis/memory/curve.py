@@ -36,6 +36,8 @@ class Curve(Result):
     end_ns: int = 0
     last_ns: int = 0
     """Where the profile ends."""
+    before_bytes: int = 0
+    """Allocated until the place's first event."""
     events: int = 0
     """In the window, before thinning."""
     points: list[Point] = msgspec.field(default_factory=list)
@@ -74,6 +76,7 @@ def curve(profile: Profile, ledger: Ledger, window: Window, buckets: int | None)
         start_ns=window.start_ns,
         end_ns=window.end_ns,
         last_ns=profile.end_ns,
+        before_bytes=ledger.before,
         events=part.stop - part.start,
         points=list(itertools.starmap(Point, zip(*values, operator_names(profile, rows), strict=True))),
         steps=[

@@ -64,12 +64,18 @@ def growth(profile: Profile, ledger: Ledger) -> Growth:
     steps = _step_memory(profile, ledger)
     counted = [step.growth_bytes for step in steps if step.counted]
     per_step = statistics.median_low(counted) if counted else None
+    memory, end = profile.memory, len(profile.memory) - 1
+    kept = _never_freed(profile, ledger, steps, end)
+    is_growing = len(counted) >= _LEAST_STEPS and (per_step or 0) > 0
+    has_cause = any(each.per_step_bytes for each in kept)
+    if is_growing and not has_cause and ledger.allocated_at(np.array([end]))[0] <= steps[0].end_bytes:
+        # It was all given back: by a cache that had done its job, or by a job that died of it.
+        here = memory.place == place_names(profile)[ledger.name]
+        failures = np.flatnonzero(here & (memory.kind == MemoryKind.OUT_OF_MEMORY))
+        is_growing = len(failures) > 0
+        kept = _never_freed(profile, ledger, steps, int(failures[-1])) if is_growing else kept
     return Growth(
-        place=ledger.name,
-        growth_bytes=per_step,
-        is_growing=len(counted) >= _LEAST_STEPS and (per_step or 0) > 0,
-        steps=steps,
-        never_freed=_never_freed(profile, ledger, steps),
+        place=ledger.name, growth_bytes=per_step, is_growing=is_growing, steps=steps, never_freed=kept
     )
 
 
@@ -97,9 +103,9 @@ def _step_memory(profile: Profile, ledger: Ledger) -> list[StepMemory]:
     return [StepMemory(*values) for values in zip(*columns, strict=True)]
 
 
-def _never_freed(profile: Profile, ledger: Ledger, steps: list[StepMemory]) -> list[NeverFreed]:
+def _never_freed(profile: Profile, ledger: Ledger, steps: list[StepMemory], end: int) -> list[NeverFreed]:
     memory = profile.memory
-    rows = ledger.live(len(memory) - 1)
+    rows = ledger.live(end)
     rows = rows[memory.kind[rows] == MemoryKind.ALLOCATED]
     sizes = memory.bytes[rows]
     source, sources = group_events(profile, rows, "function")
