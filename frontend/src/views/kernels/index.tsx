@@ -66,7 +66,9 @@ function KernelsPage() {
           <Answer>{kernels.answer}</Answer>
           <Warnings warnings={kernels.warnings} />
           {kernels.total_us === null && (
-            <Empty title="No device work" option="activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]" />
+            <Empty title="No device work" option="activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]">
+              In Paddle, use <code>targets=[ProfilerTarget.CPU, ProfilerTarget.GPU]</code>.
+            </Empty>
           )}
           {kernels.rows.length > 0 && (
             <>

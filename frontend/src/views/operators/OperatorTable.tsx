@@ -24,12 +24,13 @@ const FIGURES = [
   { value: "calls", label: "Per call" },
 ] as const;
 
-const DEVICE_KINDS = ["kernel", "copy", "set"];
+/** Rows that could be mistaken for operators. */
+const MARKED_KINDS = ["kernel", "copy", "set", "framework"];
 
 function OperatorName({ row }: { row: OperatorRow }) {
   return (
     <span class="with-badge">
-      {DEVICE_KINDS.includes(row.kind) && <Badge>{row.kind}</Badge>}
+      {MARKED_KINDS.includes(row.kind) && <Badge>{row.kind}</Badge>}
       <Name name={row.name} />
     </span>
   );

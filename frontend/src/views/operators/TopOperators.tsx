@@ -30,25 +30,37 @@ function BySelf({ side, rows, top }: RankingProps) {
 const COLOURED_PARTS = 9;
 const [SELF, OTHERS] = ["(self)", "(other children)"];
 
-function Parts({ side, parts }: { side: Side; parts: OperatorParts }) {
-  const { time } = useFormat();
+const STAGES = ["shape inference", "compute", "node creation"];
+
+/** Stages always have the same colours. Of children, the largest have one. */
+function useLegend({ split, rows }: OperatorParts) {
   const colors = useColors();
+  const series = (names: string[]) => names.map((name, at) => ({ name, color: colors.series(at) }));
+  if (split === "stages") return [...series(STAGES), { name: "other", color: colors.hue("slate") }];
   const totals = new Map<string, number>();
-  for (const { name, time_us } of parts.rows.flatMap((row) => row.parts)) {
+  for (const { name, time_us } of rows.flatMap((row) => row.parts)) {
     if (name !== SELF && name !== OTHERS) totals.set(name, (totals.get(name) ?? 0) + time_us);
   }
   const largest = [...totals].sort((a, b) => b[1] - a[1]).slice(0, COLOURED_PARTS);
-  const legend = [
-    ...largest.map(([name], at) => ({ name, color: colors.series(at) })),
+  return [
+    ...series(largest.map(([name]) => name)),
     { name: OTHERS, color: colors.hue("grey") },
     { name: SELF, color: colors.hue("slate") },
   ];
+}
+
+function Parts({ side, parts }: { side: Side; parts: OperatorParts }) {
+  const { time } = useFormat();
+  const colors = useColors();
+  const legend = useLegend(parts);
   const colorOf = (part: string) => legend.find(({ name }) => name === part)?.color ?? colors.hue("grey");
-  const bars = parts.rows.map(
+  // Children are operators themselves, so pooling the rest would count much of it twice.
+  const rest = parts.split === "stages" && parts.rest ? [parts.rest] : [];
+  const bars = [...parts.rows, ...rest].map(
     (row): Bar => ({
       name: row.name,
       parts: row.parts.map(({ name, time_us }) => ({ name, value: time_us, color: colorOf(name) })),
-      trace: { name: row.name },
+      trace: row === parts.rest ? undefined : { name: row.name },
     }),
   );
   const used = new Set(bars.flatMap((bar) => bar.parts.map((part) => part.color)));
@@ -73,7 +85,7 @@ export function TopOperators(props: { operators: Operators; by: "self" | "total"
   const hint =
     by === "self"
       ? "The operators with the most time of their own, and their share of all rows' self time."
-      : "The operators with the most total time, each split into its own time and its children's.";
+      : `The operators with the most total time, each split into ${operators.has_stages ? "its stages" : "its own time and its children's"}.`;
   return (
     <Columns>
       {operators.rows.some((row) => row.device_total_us && (by === "self" || row.kind === "operator")) && (

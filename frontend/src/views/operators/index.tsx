@@ -51,6 +51,7 @@ function AllOperators({ byName }: { byName: Operators }) {
           {group === "shapes" && !operators.has_shapes && (
             <p class="muted">
               This profile has no input shapes. Record with <code>record_shapes=True</code> to group by them.
+              {operators.has_stages && " Paddle keeps them only in protobuf, and not for every executor."}
             </p>
           )}
           <OperatorTable

@@ -1,5 +1,5 @@
 import type { Overview, StepRow } from "../../generated/overview";
-import { Badge, type Column, Section, Table } from "../../ui";
+import { Badge, type Column, Section, Table, useFormat } from "../../ui";
 import { DEVICE_PARTS, HINTS } from "./definitions";
 import { traceOf } from "./StepChart";
 
@@ -28,10 +28,21 @@ const WITH_DEVICE: Column<StepRow>[] = [
   })),
 ];
 
+function HostTimes({ steps }: { steps: StepRow[] }) {
+  const { time } = useFormat();
+  const times = steps.map((step) => step.host_us).sort((a, b) => a - b);
+  const total = times.reduce((sum, each) => sum + each, 0);
+  return (
+    <span class="muted">
+      Host time: {time(total)} in all, from {time(times[0] ?? null)} to {time(times.at(-1) ?? null)} a step
+    </span>
+  );
+}
+
 export function Steps({ overview }: { overview: Overview }) {
   const columns = overview.devices.length ? WITH_DEVICE : COLUMNS;
   return (
-    <Section title="Steps">
+    <Section title="Steps" actions={overview.steps.length > 1 && <HostTimes steps={overview.steps} />}>
       <Table
         id="steps"
         label="Steps"
