@@ -2,8 +2,10 @@ import msgspec
 import pytest
 from hypothesis import given
 
+import profboard
 from profboard.analysis.overview.summary import overview
 from profboard.errors import NotFoundError
+from tests.support.samples import DEMO
 from tests.support.strategies import traces
 from tests.support.traces import Trace
 
@@ -153,3 +155,9 @@ def test_a_trace_of_only_metadata_is_explained():
     trace = Trace()
     trace.events.append({"ph": "M", "name": "process_name", "pid": 1, "tid": 0, "args": {"name": "python"}})
     assert "no operators and no device work" in overview(trace.profile()).answer
+
+
+def test_a_lone_memory_snapshot_points_to_memory():
+    snapshot = profboard.load(DEMO / "memory_leak/worker0.snapshot.pickle")
+    assert snapshot.overview().answer.endswith("See Memory.")
+    assert "Memory" not in profboard.load(DEMO / "memory_leak").overview().answer

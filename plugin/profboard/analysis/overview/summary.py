@@ -16,7 +16,10 @@ from profboard.analysis.steps import find_steps
 from profboard.model.arrays import Ints
 from profboard.model.events import Kind
 from profboard.model.profile import Profile
+from profboard.model.snapshot import Snapshot
 from profboard.model.units import counted, format_share, format_time
+
+_ONLY_MEMORY = "This profile records memory, but no operators and no device work. See Memory."
 
 
 class Recording(msgspec.Struct):
@@ -91,7 +94,7 @@ def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Ove
         ranges=range_rows(profile, chosen),
         warnings=_warnings(profile, np.setdiff1d(chosen, typical)),
     )
-    result.answer = _answer(result, len(typical))
+    result.answer = _ONLY_MEMORY if _has_only_memory(profile) else _answer(result, len(typical))
     return result
 
 
@@ -166,6 +169,11 @@ def _latency(stage: StageRow) -> str:
         return f"The {stage.name} step takes {median}."
     tail = f"{format_time(1000 * stage.p99_us)} at the 99th percentile"
     return f"A {stage.name} step takes {median} at the median and {tail}, over {stage.steps:,} steps."
+
+
+def _has_only_memory(profile: Profile) -> bool:
+    has_memory = len(profile.memory) > 0 or profile.extra(Snapshot) is not None
+    return has_memory and not len(profile.device) and not profile.host.of_kind(Kind.OPERATOR).any()
 
 
 def _answer(result: Overview, steps: int) -> str:
