@@ -142,6 +142,10 @@ class Library:
     def _job(self, source: ProfileFile, **more: Any) -> Job:
         return Job(source, self.cache.entry(source), self._cores if is_large(source) else 1, **more)
 
+    def _wants_loaders(self, sources: list[ProfileFile]) -> bool:
+        """A command has read a few small files before another process has started."""
+        return self._patience is not None or bool(self.cache.store) or is_large(*sources)
+
     def _lane(self, source: ProfileFile) -> Lane:
         return self._large_lane if is_large(source) else self.small_lane
 
@@ -179,10 +183,8 @@ class Library:
     def _fetch(self, source: ProfileFile, opening: _Opening) -> Profile:
         job = self._job(source)
         profile: Profile | None = job.entry.get(PROFILE)
-        # A small file is read before another process has started.
-        wants_loader = self._patience is not None or is_large(source) or job.entry.store
         # The second time is for a task that was another's and brought only a derived value.
-        for _ in range(2 if wants_loader else 0):
+        for _ in range(2 if self._wants_loaders([source]) else 0):
             if profile is not None:
                 break
             (opening.task,) = self._lane(source).submit([job])
@@ -214,6 +216,8 @@ class Library:
         """Each file gets one try. What the cache lacks afterwards is left to the caller."""
         name = stored_name(derive, step_range)
         missing = [each for each in sources if not self.cache.entry(each).has(name)]
+        if not self._wants_loaders(missing):
+            return
         with self._lock:
             missing = [
                 each

@@ -13,10 +13,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1")
     parser.add_argument("--port", type=int, help="default: the first free one from 6006")
     parser.add_argument("--path-prefix", metavar="PREFIX", help="serve under this path")
+    parser.add_argument(
+        "--cache",
+        dest="profiler_cache",
+        metavar="PATH",
+        help="default: PROFBOARD_CACHE, else the user's cache",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
-    flags = {key: getattr(arguments, key) for key in ("logdir", "host", "port", "path_prefix")}
+    flags = {
+        key: getattr(arguments, key) for key in ("logdir", "host", "port", "path_prefix", "profiler_cache")
+    }
     argv = [f"--{key}={value}" for key, value in flags.items() if value is not None]
     server = program.TensorBoard(plugins=[ProfilerLoader(always_active=True), core_plugin.CorePluginLoader()])
     # No other plugin is here to use event files, so they are not loaded again and again.
