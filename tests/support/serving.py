@@ -1,10 +1,13 @@
 """Routes, commands and processes, for tests of hosting."""
 
 import contextlib
+import json
 import os
+import re
 import subprocess
 import sys
 import time
+import urllib.request
 
 import psutil
 from werkzeug.test import Client
@@ -92,3 +95,13 @@ def running(command, log, **environment):
     finally:
         process.kill()
         process.wait()
+
+
+@contextlib.contextmanager
+def served(command, folder):
+    """A real server, and a function that gives a route's JSON."""
+    log = folder / "log"
+    with running(command, log, PROFBOARD_CACHE=str(folder / "cache"), TMPDIR=str(folder)) as server:
+        url = eventually(lambda: re.search(r"at (http://127\.0\.0\.1:\S+) ", log.read_text()))[1]
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        yield server, lambda route: json.load(opener.open(f"{url}data/plugin/profiler/{route}"))

@@ -1,12 +1,10 @@
 """Loaders that die, disks that fill up, and servers that stop."""
 
 import contextlib
-import json
 import re
 import signal
 import subprocess
 import sys
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,8 +22,8 @@ from tests.support.serving import (
     has_ended,
     loaders,
     one_kernel,
-    running,
     serve,
+    served,
     write_large,
     write_ranks,
 )
@@ -149,15 +147,6 @@ def test_the_load_of_a_file_ends_when_it_has_grown(tmp_path):
     one_kernel(1000).write(path)
     tasks = lane.submit(earlier) + lane.submit(jobs(path, tmp_path / "cache"))
     assert [task.outcome.result(60).state for task in tasks] == ["cancelled", "done"]
-
-
-@contextlib.contextmanager
-def served(command, folder):
-    log = folder / "log"
-    with running(command, log, PROFBOARD_CACHE=str(folder / "cache"), TMPDIR=str(folder)) as server:
-        url = eventually(lambda: re.search(r"at (http://127\.0\.0\.1:\S+) ", log.read_text()))[1]
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        yield server, lambda route: json.load(opener.open(f"{url}data/plugin/profiler/{route}"))
 
 
 def test_a_cache_that_fills_up_costs_only_time(logdir, tmp_path):

@@ -11,13 +11,13 @@ from profboard.errors import UnreadableError
 from profboard.logdir import files
 from profboard.logdir.catalog import Catalog, ProfileFile, Run, Skipped, Span, Worker
 from profboard.logdir.files import File
+from profboard.logdir.glance import PROFILING_WORD
 from profboard.logdir.stores import is_url
 from profboard.parsers.format import Identity, formats, identify
 from profboard.parsers.source import COMPRESSION_SUFFIX
 
 ROOT_RUN = "."
 DEFAULT_SPAN = "default"
-_PROFILING_WORD = re.compile(r"trace|profil|snapshot|kineto|rank[-_]?[0-9]", re.IGNORECASE)
 _CROWD = 1000
 _REQUESTS_AT_ONCE = 16
 _BATCH = 256
@@ -121,7 +121,7 @@ def _reason(error: Exception) -> str:
 
 def _likely(candidates: list[_Candidate]) -> list[_Candidate]:
     """All but the crowds, such as a data set's annotations, whose names do not speak of profiling."""
-    likely = [each for each in candidates if _PROFILING_WORD.search(each.file.name)]
+    likely = [each for each in candidates if PROFILING_WORD.search(each.file.name)]
     return likely if len(candidates) - len(likely) >= _CROWD else candidates
 
 
@@ -152,7 +152,7 @@ def _arrange(candidates: list[_Candidate], verdicts: Mapping[File, _Found | str]
             directory = posixpath.dirname(directory)
         by_run[directory or ROOT_RUN].append(verdict)
     # Look-alikes come first, since the page lists only so many.
-    ranked = sorted((not _PROFILING_WORD.search(each.path), each.path, each.reason) for each in skipped)
+    ranked = sorted((not PROFILING_WORD.search(each.path), each.path, each.reason) for each in skipped)
     return Catalog(
         tuple(_run(name, by_run[name]) for name in sorted(by_run, key=natural_order)),
         tuple(Skipped(path, reason) for _, path, reason in ranked),

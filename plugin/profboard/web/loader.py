@@ -12,10 +12,13 @@ from tensorboard.plugins import base_plugin
 if TYPE_CHECKING:
     from profboard.web.app import App
 
+_GLANCE_SECONDS = 0.05
+
 
 class ProfilerLoader(base_plugin.TBLoader):  # type: ignore[misc]
-    def __init__(self, always_active: bool = False) -> None:
-        self._always_active = always_active
+    def __init__(self, own_logdir: str | None = None) -> None:
+        """With `own_logdir` the tab is served alone: it is always shown, and ignores TensorBoard's logdir."""
+        self._own_logdir = own_logdir
 
     def define_flags(self, parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group("profiler plugin")
@@ -36,8 +39,9 @@ class ProfilerLoader(base_plugin.TBLoader):  # type: ignore[misc]
         if factor := getattr(context.flags, "profiler_limit_factor", None):
             os.environ["PROFBOARD_LIMIT_FACTOR"] = str(factor)
         spec = getattr(context.flags, "logdir_spec", "")
-        logdirs = {"": context.logdir} if context.logdir else parse_logdir_spec(spec or "")
-        return ProfilerPlugin(logdirs, getattr(context.flags, "profiler_cache", None), self._always_active)
+        logdir = self._own_logdir or context.logdir
+        logdirs = {"": logdir} if logdir else parse_logdir_spec(spec or "")
+        return ProfilerPlugin(logdirs, getattr(context.flags, "profiler_cache", None), bool(self._own_logdir))
 
 
 class ProfilerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
@@ -62,7 +66,12 @@ class ProfilerPlugin(base_plugin.TBPlugin):  # type: ignore[misc]
         return {"/*": lambda environ, start_response: self._started()(environ, start_response)}
 
     def is_active(self) -> bool:
-        return self._always_active or self._started().may_have_profiles()
+        from profboard.logdir.glance import glance
+
+        if self._always_active:
+            return True
+        verdict = None if self._app else glance(self._logdirs.values(), _GLANCE_SECONDS)
+        return self._started().may_have_profiles() if verdict is None else verdict
 
     def frontend_metadata(self) -> Any:
         return base_plugin.FrontendMetadata(es_module_path="/static/index.js", tab_name="Profiler")

@@ -1,6 +1,7 @@
 """Serve the Profiler tab alone, without TensorBoard's other plugins."""
 
 import argparse
+from pathlib import Path
 
 from tensorboard import program
 from tensorboard.plugins.core import core_plugin
@@ -22,11 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    flags = {
-        key: getattr(arguments, key) for key in ("logdir", "host", "port", "path_prefix", "profiler_cache")
-    }
+    flags = {key: getattr(arguments, key) for key in ("host", "port", "path_prefix", "profiler_cache")}
     argv = [f"--{key}={value}" for key, value in flags.items() if value is not None]
-    server = program.TensorBoard(plugins=[ProfilerLoader(always_active=True), core_plugin.CorePluginLoader()])
-    # No other plugin is here to use event files, so they are not loaded again and again.
+    server = program.TensorBoard(plugins=[ProfilerLoader(arguments.logdir), core_plugin.CorePluginLoader()])
+    # No plugin here uses event files, so TensorBoard's own reader gets a folder without any.
+    argv.append(f"--logdir={Path(__file__).parent}")
     server.configure(["profboard", *argv, "--load_fast=false", "--reload_interval=0"])
     return 1 if server.main() else 0
