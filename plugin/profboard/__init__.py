@@ -1,5 +1,6 @@
 """The Profiler tab of TensorBoard, for PyTorch, Paddle and Lightning profiles."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from profboard.errors import ProfboardError, UnreadableError, UsageError
@@ -17,4 +18,6 @@ def __getattr__(name: str) -> Any:
         from profboard.api import load
 
         return load
+    if name == "record":
+        return importlib.import_module("profboard.record")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -10,6 +10,7 @@ Place = tuple[str | None, Nesting]
 
 _EPOCH, _BATCH = "run_training_epoch", "run_training_batch"
 _OPTIMIZER_STEP = r"optimizer_step|optimizer_step_(and|with)_closure_\d+"
+_MANUAL_STEP = "manual_optimizer_step"
 _BACKWARD = r"backward|on_(before|after)_backward"
 _IN_CLOSURE = (
     rf"training_step(_end|_and_backward)?|{_BACKWARD}|(on_before_|optimizer_)?zero_grad|model_forward"
@@ -40,8 +41,9 @@ _RULES: list[tuple[str, tuple[str, ...], Nesting]] = [
     (r"training_step", ("model_forward",), "inside"),
     (rf"(?!training_step_and_backward)({_IN_CLOSURE})", ("training_step_and_backward",), "inside"),
     (_IN_CLOSURE, (_OPTIMIZER_STEP,), "inside"),
+    (r"on_before_optimizer_step", (_OPTIMIZER_STEP, _MANUAL_STEP), "inside"),
     # Without an optimizer step of Lightning's, the training step does the optimization itself.
-    (rf"{_BACKWARD}|on_before_optimizer_step", (_OPTIMIZER_STEP, "training_step"), "inside"),
+    (rf"{_BACKWARD}|{_MANUAL_STEP}|on_before_optimizer_step", ("training_step",), "inside"),
     (r"configure_gradient_clipping", (_OPTIMIZER_STEP,), "inside"),
     (rf"{_OPTIMIZER_STEP}|{_IN_CLOSURE}", (_BATCH, _EPOCH), "inside"),
     (rf"{_EVALUATION}|lr_scheduler_step", (_EPOCH,), "partly"),
@@ -52,6 +54,9 @@ _RULES: list[tuple[str, tuple[str, ...], Nesting]] = [
 def known_places(actions: Sequence[Action]) -> dict[str, Place]:
     """The parent of each action whose place is known."""
     hooks = {action.name: _hook(action.name) for action in actions}
+    # Where hooks carry their class, the bare name is that of a step which the user's code makes.
+    if "optimizer_step" in hooks and any(name.startswith("[") for name in hooks):
+        hooks["optimizer_step"] = _MANUAL_STEP
 
     def named(pattern: str) -> list[Action]:
         return [action for action in actions if re.fullmatch(pattern, hooks[action.name])]

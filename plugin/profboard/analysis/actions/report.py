@@ -165,9 +165,8 @@ def _answer(reports: list[Report], comparisons: list[Comparison]) -> str:
 def _lead(report: Report) -> str:
     parents = {row.parent for row in report.rows if row.kind == "action"}
     innermost = [row for row in report.rows if row.kind == "action" and row.name not in parents]
-    if not report.rows or not (
-        innermost := innermost or [row for row in report.rows if row.kind == "module"]
-    ):
+    innermost = innermost or [row for row in report.rows if row.kind == "module"]
+    if not innermost:
         return "The report lists no actions."
     longest = max(innermost, key=lambda row: row.total_us)
     where = ", ".join(filter(None, [report.stage, None if report.rank is None else f"rank {report.rank}"]))

@@ -7,7 +7,7 @@ import msgspec
 
 TOTAL = "Total"
 Nesting = Literal["inside", "partly", "unknown"]
-"""All of an action's time is in its parent's; some of its calls may lie elsewhere; nothing is known."""
+"""All of an action's time is in its parent's; some of its calls may lie elsewhere; it may overlap others."""
 
 
 class ActionRow(msgspec.Struct, kw_only=True):

@@ -171,8 +171,8 @@ def _warnings(profile: Profile, listed: list[Region]) -> list[str]:
     unmarked = [region.name for region in listed if region.graph_calls is None]
     if unmarked and status(profile) == "measured":
         warnings.append(
-            f"No graph call is marked in {counted(len(unmarked), 'region')} ({', '.join(unmarked[:5])}), so the "
-            f"operators there count as missed. Record with {_HOW_TO_MARK}."
+            f"No graph call is marked in {counted(len(unmarked), 'region')} ({', '.join(unmarked[:5])}), "
+            f"so the operators there count as missed. Record with {_HOW_TO_MARK}."
         )
     if len(rows_named(profile, NODE_MARKER)) and not event_nodes(profile).nodes:
         warnings.append(
