@@ -1,0 +1,56 @@
+import type { Compile, GeneratedKernel, NodeRow } from "../../generated/compile";
+import { type Column, Section, Table } from "../../ui";
+import { atEvent, known, sourceColumn } from "./columns";
+
+const KERNELS: Column<GeneratedKernel>[] = [
+  { key: "name", title: "Kernel" },
+  { key: "operators", title: "Fused operators", kind: "text", hint: "As the kernel's name tells." },
+  { key: "style", title: "Style", width: 160 },
+  { key: "calls", title: "Calls" },
+  { key: "total_us", title: "Total", bar: true },
+];
+
+const NODES: Column<NodeRow>[] = [
+  { key: "name", title: "Node" },
+  sourceColumn("The line of the model that the node was traced from."),
+  { key: "operators", title: "Operators" },
+  { key: "stack_trace", title: "Stack", hidden: true },
+  { key: "calls", title: "Calls", hint: "Of its outermost operators." },
+  { key: "host_us", title: "Host", bar: true },
+  { key: "device_us", title: "Device", bar: true },
+];
+
+export function Generated({ report: { kernels, nodes } }: { report: Compile }) {
+  return (
+    <>
+      {kernels.length > 0 && (
+        <Section title="Generated kernels">
+          <Table
+            id="generated"
+            label="Generated kernels"
+            rows={kernels}
+            columns={known(KERNELS, kernels)}
+            trace={atEvent}
+            maxHeight="380px"
+          />
+        </Section>
+      )}
+      {nodes.length > 0 && (
+        <Section
+          title="FX nodes"
+          hint="The nodes of the graphs, with the model's source that each came from."
+        >
+          <Table
+            id="nodes"
+            label="FX nodes"
+            rows={nodes}
+            columns={known(NODES, nodes)}
+            trace={atEvent}
+            expand={(row) => <pre>{row.stack_trace ?? "The node has no stack trace."}</pre>}
+            maxHeight="380px"
+          />
+        </Section>
+      )}
+    </>
+  );
+}
