@@ -18,7 +18,7 @@ def test_ranks_side_by_side_and_the_choice_of_a_report(tab):
     tab.open("actions", run="lightning_ranks", worker="fit-perf-1")
     loader = next(row for row in tab.rows("Ranks") if row["Action"].endswith("train_dataloader_next"))
     assert loader["Slowest rank"] == "1"
-    tab.pick("Report", "fit · rank 1 · fit-perf-1.txt")
+    tab.pick("Report", "2")
     assert tab.state["report"] == "2"
     assert {row["Action"]: row["Total"] for row in tab.rows("Actions")}[loader["Action"]] == loader["Rank 1"]
     tab.screenshots("actions-ranks", whole=True)
