@@ -1,0 +1,1 @@
+"""How close operators come to the limits of their device, from the shapes that were recorded."""

@@ -1,0 +1,108 @@
+"""The calls whose cost is known, at one level of nesting, with the time that each took."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from profboard.analysis.kernel_names import kernel_classes
+from profboard.analysis.operators.calls import find_calls
+from profboard.analysis.roofline.arguments import Arguments, Cost
+from profboard.analysis.roofline.passes import PASSES
+from profboard.analysis.roofline.products import PRODUCTS
+from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, lookup, sum_by
+from profboard.model.details import Inputs
+from profboard.model.events import Events, Kind
+from profboard.model.intervals import Intervals
+from profboard.model.memo import memoized
+from profboard.model.profile import Profile
+
+_FORMULAS = {f"aten::{name}": formula for name, formula in (PRODUCTS | PASSES).items()}
+_BACKEND = r"^aten::.*(conv(?!ert)|attention)"
+_COPY_IN_ONE_MEMORY = r"DtoD|Device -> Device|DeviceToDevice"
+# AMD's matrix cores run true fp32, unless the kernel's name says otherwise.
+_TRUE_FP32 = r"(?i)^(?!.*(_MX_|xf32)).*(cijk_|mfma|xdl|igemm_)"
+
+
+@dataclass(frozen=True)
+class Work:
+    """One entry per call. No call lies in another."""
+
+    rows: Ints
+    """In `Profile.host`, ascending."""
+    cost: Ints
+    """In `costs`."""
+    time: Ints
+    """The duration of its device work or, if `on_host`, its own. 0 where unknown."""
+    uses_tf32: Mask
+    costs: list[Cost]
+    on_host: bool
+    """Whether the job ran without a device."""
+
+
+def cost_of(name: str, inputs: Inputs) -> Cost | None:
+    try:
+        cost = _FORMULAS[name](Arguments(inputs))
+    except (LookupError, TypeError, ValueError, ArithmeticError, RecursionError):
+        return None
+    counts = [count for count in (cost.flops, cost.bytes) if count is not None]
+    return cost if counts and all(0 < count < 2**63 for count in counts) else None
+
+
+@memoized
+def find_work(profile: Profile) -> Work:
+    host, device = profile.host, profile.device
+    rows, cost, costs = _costed(profile)
+    # Without its device's events, an operator's own time would be only that of its launches.
+    on_host = not (len(device) or profile.environment.devices or host.of_kind(Kind.RUNTIME).any())
+    is_product = np.array([each.flops is not None for each in costs], bool)[cost]
+    products = np.flatnonzero(is_product)[_outermost(host, rows[is_product])]
+    owner = find_calls(profile).owner if len(rows) and len(device) else np.full(len(device), NONE)
+    moved = _backends(profile, rows[products], owner)
+    rows, cost = np.r_[moved, rows[~is_product]], np.r_[cost[products], cost[~is_product]]
+    order = np.argsort(rows, kind="stable")
+    order = order[_outermost(host, rows[order])]
+    rows, cost = rows[order], cost[order]
+
+    call = _enclosing(host, rows, owner)
+    time = host.end[rows] - host.start[rows] if on_host else sum_by(call, device.duration, len(rows))
+    # A copy from or to another memory is limited by the link between them.
+    crosses = device.of_kind(Kind.COPY) & ~profile.names_matching(_COPY_IN_ONE_MEMORY)[device.name]
+    has_flops = np.array([each.flops is not None for each in costs], bool)[cost]
+    time[~has_flops & (count_by(call[crosses], len(rows)) > 0)] = 0
+    rounds = kernel_classes(profile).tensor_cores & ~profile.names_matching(_TRUE_FP32)[device.name]
+    is_fp32 = np.array([each.dtype == "fp32" for each in costs], bool)[cost]
+    return Work(rows, cost, time, is_fp32 & (count_by(call[rounds], len(rows)) > 0), costs, on_host)
+
+
+def _costed(profile: Profile) -> tuple[Ints, Ints, list[Cost]]:
+    """All calls with a known cost, nested or not. A formula runs once for each distinct input."""
+    host = profile.host
+    has_formula = np.array([name in _FORMULAS for name in profile.names], bool)
+    rows = np.flatnonzero(has_formula[host.name] & (host.inputs >= 0))
+    alike, firsts = group_rows(host.name[rows], host.inputs[rows])
+    distinct = zip(host.name[rows[firsts]].tolist(), host.inputs[rows[firsts]].tolist(), strict=True)
+    found = [cost_of(profile.names[name], profile.inputs[inputs]) for name, inputs in distinct]
+    known = np.array([cost is not None for cost in found], bool)
+    kept = known[alike]
+    return rows[kept], (np.cumsum(known) - 1)[alike[kept]], [cost for cost in found if cost is not None]
+
+
+def _outermost(events: Events, rows: Ints) -> Mask:
+    return rows >= np.r_[0, np.maximum.accumulate(events.after[rows])][:-1]
+
+
+def _enclosing(events: Events, outer: Ints, rows: Ints) -> Ints:
+    """For each row, the position in `outer` of the event whose subtree has it, or NONE."""
+    return Intervals(outer, events.after[outer]).locate(rows)
+
+
+def _backends(profile: Profile, products: Ints, owner: Ints) -> Ints:
+    """Where one inner operator launches the kernels, as `cudnn_convolution` does, the work is its own."""
+    host = profile.host
+    owners = owner[owner >= 0]
+    backends = np.unique(owners[profile.names_matching(_BACKEND)[host.name[owners]]])
+    product = _enclosing(host, products, backends)
+    alone = lookup(count_by(product, len(products)), product) == 1
+    moved = products.copy()
+    moved[product[alone]] = backends[alone]
+    return moved
