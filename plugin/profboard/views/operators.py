@@ -6,11 +6,13 @@ from msgspec import Meta
 
 from profboard.analysis.operators.parts import OperatorChildren, OperatorParts, Side, children, parts
 from profboard.analysis.operators.table import Grouping, Operators, operators
+from profboard.analysis.roofline.operators import Roofline, add_rates, roofline
+from profboard.views.base.peaks import PeakOptions
 from profboard.views.base.selection import Selection
 from profboard.views.base.view import StepOptions, View
 
 
-class TableOptions(StepOptions, frozen=True, kw_only=True):
+class TableOptions(PeakOptions, frozen=True, kw_only=True):
     group: Annotated[Grouping, Meta(description="one row per name, or per name and input shapes")] = "name"
 
 
@@ -27,7 +29,13 @@ class PartsOptions(StepOptions, frozen=True, kw_only=True):
 
 
 def answer(selection: Selection, options: TableOptions) -> Operators:
-    return operators(selection.profile(), options.group, options.step)
+    table = operators(selection.profile(), options.group, options.step)
+    add_rates(table, selection.profile(), options.group, options.step, options.supplied)
+    return table
+
+
+def answer_roofline(selection: Selection, options: PeakOptions) -> Roofline:
+    return roofline(selection.profile(), options.step, options.supplied)
 
 
 def answer_children(selection: Selection, options: ChildrenOptions) -> OperatorChildren:
@@ -40,7 +48,7 @@ def answer_parts(selection: Selection, options: PartsOptions) -> OperatorParts:
 
 VIEW = View(
     answer,
-    parts={"children": answer_children, "parts": answer_parts},
+    parts={"children": answer_children, "parts": answer_parts, "roofline": answer_roofline},
     tables={
         "rows": (
             "name",
@@ -51,6 +59,11 @@ VIEW = View(
             "device_self_us",
             "device_total_us",
             "device_share",
+            "time_us",
+            "tflop_per_s",
+            "gb_per_s",
+            "bound",
+            "roofline_share",
             "total_us",
             "parts",
         )

@@ -1,13 +1,18 @@
 """Where a step's time goes, on the device and on the host."""
 
 from profboard.analysis.overview.summary import Overview, overview
+from profboard.analysis.roofline.utilisation import flop_utilisation
 from profboard.analysis.step_ranges import StepRanges, step_ranges
+from profboard.views.base.peaks import PeakOptions
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import Options, StepOptions, View
+from profboard.views.base.view import Options, View
 
 
-def answer(selection: Selection, options: StepOptions) -> Overview:
-    return overview(selection.profile(), options.step, len(selection.run.workers))
+def answer(selection: Selection, options: PeakOptions) -> Overview:
+    result = overview(selection.profile(), options.step, len(selection.run.workers))
+    result.flop_utilisation = flop_utilisation(selection.profile(), options.step, options.supplied)
+    result.answer += result.flop_utilisation.sentence() if result.flop_utilisation else ""
+    return result
 
 
 def answer_step_ranges(selection: Selection, options: Options) -> StepRanges:

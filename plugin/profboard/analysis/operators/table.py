@@ -10,6 +10,8 @@ from profboard.analysis.kernel_names import kernel_classes
 from profboard.analysis.operators.calls import UNOWNED_NAMES, Calls, find_calls, tensor_core_totals
 from profboard.analysis.operators.flops import FORMULAS, count_flops
 from profboard.analysis.result import Result, share, us
+from profboard.analysis.roofline.peaks import Peaks
+from profboard.analysis.roofline.rates import Bound
 from profboard.analysis.statistics import UNKNOWN_TIMES, largest_by, times_by
 from profboard.analysis.steps import step_filter
 from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, lookup, sum_by
@@ -47,6 +49,16 @@ class OperatorRow(msgspec.Struct):
     tensor_core_share: float | None = None
     """Of its device total."""
     flops: int | None = None
+    """As PyTorch's profiler counts them or, for work that it does not count, `model_flops`."""
+    # These are filled by `roofline.operators.add_rates`.
+    model_flops: int | None = None
+    model_bytes: int | None = None
+    tflop_per_s: float | None = None
+    gb_per_s: float | None = None
+    cached_bytes: int | None = None
+    bound: Bound | None = None
+    roofline_share: float | None = None
+    above_roofline_us: float | None = None
 
 
 class Operators(Result):
@@ -57,6 +69,7 @@ class Operators(Result):
     host_us: float
     device_us: float | None
     rows: list[OperatorRow]
+    peaks: Peaks | None = None
 
 
 @dataclass(frozen=True)

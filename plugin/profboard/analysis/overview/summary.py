@@ -12,6 +12,7 @@ from profboard.analysis.overview.event_types import EventTypeRow, event_type_row
 from profboard.analysis.overview.phases import PhaseRow, device_phase_times, host_phase_times, phase_rows
 from profboard.analysis.overview.stages import StageRow, stage_rows
 from profboard.analysis.result import Result, us
+from profboard.analysis.roofline.utilisation import FlopUtilisation
 from profboard.analysis.steps import find_steps
 from profboard.model.arrays import Ints
 from profboard.model.events import Kind
@@ -71,6 +72,7 @@ class Overview(Result):
     phases: list[PhaseRow]
     event_types: list[EventTypeRow]
     ranges: list[OperatorRow]
+    flop_utilisation: FlopUtilisation | None = None
 
 
 def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Overview:

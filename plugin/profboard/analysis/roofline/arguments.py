@@ -33,7 +33,7 @@ class UnknownCostError(ValueError):
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one call. Bytes are the least that must be read and written, and None where the types are unknown."""
+    """Of one call. Bytes are the least that it must read and write; None where the types are unknown."""
 
     family: Family
     dtype: str | None

@@ -80,7 +80,12 @@ def alike_calls(profile: Profile, steps: Ints | None = None) -> list[Alike]:
     if steps is not None:
         all_steps = find_steps(profile)
         chosen = np.flatnonzero(all_steps.includes(steps, all_steps.at(host.start[work.rows])))
-    rows, cost, time, uses_tf32 = (each[chosen] for each in (work.rows, work.cost, work.time, work.uses_tf32))
+    rows, cost, time, uses_tf32 = (
+        work.rows[chosen],
+        work.cost[chosen],
+        work.time[chosen],
+        work.uses_tf32[chosen],
+    )
     groups, firsts = group_rows(cost, host.name[rows], 2 * (time > 0) + uses_tf32)
     ends = np.cumsum(count_by(groups, len(firsts)))
     members = np.split(rows[np.argsort(groups, kind="stable")], ends)[:-1]

@@ -14,6 +14,7 @@ from profboard.model.details import Inputs
 from profboard.model.events import Events, Kind
 from profboard.model.intervals import Intervals
 from profboard.model.memo import memoized
+from profboard.model.nesting import outermost
 from profboard.model.profile import Profile
 
 _FORMULAS = {f"aten::{name}": formula for name, formula in (PRODUCTS | PASSES).items()}
@@ -88,7 +89,9 @@ def _costed(profile: Profile) -> tuple[Ints, Ints, list[Cost]]:
 
 
 def _outermost(events: Events, rows: Ints) -> Mask:
-    return rows >= np.r_[0, np.maximum.accumulate(events.after[rows])][:-1]
+    wanted = np.zeros(len(events), bool)
+    wanted[rows] = True
+    return outermost(events, wanted)[rows]
 
 
 def _enclosing(events: Events, outer: Ints, rows: Ints) -> Ints:
