@@ -11,6 +11,8 @@ import numpy as np
 
 from profboard.model.arrays import Floats, Ints, Mask, among
 
+_MOST_WORK_INSIDE_OTHER_WORK = 8
+
 
 class Kind(IntEnum):
     # Profile.host
@@ -115,6 +117,10 @@ class DeviceEvents(Events):
     config: Ints
     collective: Ints
     node: Ints
+
+    def covers_later_work(self) -> Mask:
+        """Which events cannot have lasted as recorded. Neighbours on a stream overlap, but only a little."""
+        return self.after - np.arange(1, len(self) + 1) > _MOST_WORK_INSIDE_OTHER_WORK
 
 
 @dataclass(frozen=True)

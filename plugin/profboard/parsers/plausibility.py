@@ -6,9 +6,6 @@ from profboard.model.events import Kind
 from profboard.model.profile import Profile
 from profboard.model.units import counted, format_time
 
-# A stream runs one kernel at a time, though neighbours overlap a little.
-_MOST_KERNELS_INSIDE_ANOTHER = 8
-
 
 def doubts(profile: Profile) -> list[str]:
     return [doubt for doubt in (_inflated_kernels(profile), _lost_kernels(profile)) if doubt]
@@ -16,7 +13,7 @@ def doubts(profile: Profile) -> list[str]:
 
 def _inflated_kernels(profile: Profile) -> str | None:
     device = profile.device
-    rows = np.flatnonzero(device.after - np.arange(1, len(device) + 1) > _MOST_KERNELS_INSIDE_ANOTHER)
+    rows = np.flatnonzero(device.covers_later_work())
     if not len(rows):
         return None
     longest = rows[device.duration[rows].argmax()]

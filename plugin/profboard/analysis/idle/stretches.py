@@ -31,11 +31,10 @@ class PythonStretch(msgspec.Struct):
     end_ns: int
 
 
-def python_stretches(profile: Profile, device: int | None, windows: Intervals) -> list[PythonStretch]:
-    """Data loading is left out. Works without a device too. The longest total first."""
+def long_stretches(profile: Profile, windows: Intervals) -> Intervals:
     host, thread = profile.host, main_thread(profile)
     if not host.of_kind(Kind.OPERATOR).any():
-        return []
+        return Intervals.between(0, 0)
     is_work = host.of_kind(Kind.OPERATOR, Kind.RUNTIME, Kind.COMMUNICATION)
     working = covered(
         host, outermost(host, is_work) & ((host.track == thread) | (host.kind == Kind.COMMUNICATION))
@@ -45,7 +44,12 @@ def python_stretches(profile: Profile, device: int | None, windows: Intervals) -
     # In a backward pass it waits for another thread's operators.
     quiet -= phase_intervals(profile, Phase.BACKWARD) & covered(host, outermost(host, is_work))
     is_long = quiet.end - quiet.start >= SHORTEST_STRETCH_NS
-    long = Intervals(quiet.start[is_long], quiet.end[is_long])
+    return Intervals(quiet.start[is_long], quiet.end[is_long])
+
+
+def python_stretches(profile: Profile, device: int | None, windows: Intervals) -> list[PythonStretch]:
+    """Data loading is left out. Works without a device too. The longest total first."""
+    long, thread = long_stretches(profile, windows), main_thread(profile)
     if not len(long):
         return []
 

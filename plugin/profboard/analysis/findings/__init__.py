@@ -1,0 +1,1 @@
+"""What to fix first. docs/views/findings.md has each rule's threshold and its reason."""

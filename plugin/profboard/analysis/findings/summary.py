@@ -1,0 +1,131 @@
+"""Apply the rules, rank what they find, and say where the time goes."""
+
+import numpy as np
+
+from profboard.analysis.activity import device_activity
+from profboard.analysis.distributed.report import Distributed
+from profboard.analysis.findings.case import Case
+from profboard.analysis.findings.finding import Finding
+from profboard.analysis.findings.rules import (
+    data_parallel,
+    exposed_communication,
+    fp32_matmul,
+    graph_break,
+    host_sync,
+    input_pipeline,
+    launch_bound,
+    memory_growth,
+    memory_pressure,
+    optimizer_loop,
+    out_of_memory,
+    pageable_copy,
+    python_stall,
+    recompile,
+    straggler,
+    unaligned_matmul,
+    unreliable_trace,
+)
+from profboard.analysis.kernel_names import FAMILIES, kernel_classes
+from profboard.analysis.operators.calls import find_calls
+from profboard.analysis.overview.phases import PHASE_NAMES, host_phase_times
+from profboard.analysis.result import Result, us
+from profboard.model.arrays import sum_by
+from profboard.model.events import Kind
+from profboard.model.profile import Profile
+from profboard.model.units import counted, format_share, format_time
+
+# In this order they claim time: a cause before its symptoms, and a narrow explanation before a wide one.
+_RULES = (
+    out_of_memory,
+    memory_growth,
+    straggler,
+    recompile,
+    memory_pressure,
+    input_pipeline,
+    unreliable_trace,
+    data_parallel,
+    pageable_copy,
+    host_sync,
+    graph_break,
+    optimizer_loop,
+    exposed_communication,
+    python_stall,
+    launch_bound,
+    fp32_matmul,
+    unaligned_matmul,
+)
+_FIRST = ("out_of_memory", "memory_growth", "unreliable_trace")
+_SYMPTOM_OF = {"straggler": "exposed_communication"}
+
+
+class Findings(Result):
+    answer: str
+    step_us: float
+    findings: list[Finding]
+
+
+def findings(
+    profile: Profile, step: str | None = None, worker: str | None = None, job: Distributed | None = None
+) -> Findings:
+    """`job` compares the run's workers, of which this is `worker`."""
+    case = Case(profile, step, worker, job)
+    found = _ranked([finding for rule in _RULES if (finding := rule.judge(case))])
+    return Findings(_answer(case, found), us(case.windows.length / len(case.chosen)), found)
+
+
+def _ranked(found: list[Finding]) -> list[Finding]:
+    def rank(finding: Finding) -> tuple[bool, int, float]:
+        is_major = finding.severity == "major"
+        first = _FIRST.index(finding.kind) if is_major and finding.kind in _FIRST else len(_FIRST)
+        return not is_major, first, -(finding.at_stake_us or 0)
+
+    found = sorted(found, key=rank)
+    for cause, symptom in _SYMPTOM_OF.items():
+        kinds = [finding.kind for finding in found]
+        if cause in kinds and symptom in kinds[: kinds.index(cause)]:
+            found.insert(kinds.index(symptom), found.pop(kinds.index(cause)))
+    return found
+
+
+def _answer(case: Case, found: list[Finding]) -> str:
+    major = [finding for finding in found if finding.severity == "major"]
+    if not major:
+        if not len(case.profile.host) and case.device is None:
+            return "This profile has no operators and no device work, so its speed cannot be judged."
+        return f"Nothing major was found. {_where_time_goes(case)}"
+    first = major[0]
+    stake = ""
+    if first.at_stake_us is not None and first.at_stake_share is not None:
+        stake = f": up to {format_time(1000 * first.at_stake_us)}{case.per_step} ({format_share(first.at_stake_share)})"
+    others = f" There {'is' if len(major) == 2 else 'are'} {counted(len(major) - 1, 'more major finding')}."
+    return f"{first.title}{stake}.{others if len(major) > 1 else ''}"
+
+
+def _where_time_goes(case: Case) -> str:
+    whole, profile = max(case.windows.length, 1), case.profile
+    of_step = (
+        f"of {'the' if case.steps.recorded else 'a recording of'} {format_time(whole / len(case.chosen))}"
+    )
+    of_step += " step" if case.steps.recorded else ""
+    if case.device is None:
+        host, phases = profile.host, host_phase_times(profile)[case.chosen].sum(axis=0).tolist()
+        rows = host.of_kind(Kind.OPERATOR) & (case.windows.locate(host.start) >= 0)
+        times = sum_by(host.name[rows], find_calls(profile).host_self[rows], len(profile.names))
+        mostly = (
+            f", and most operator time to {_largest(times.tolist(), profile.names)}" if times.any() else ""
+        )
+        return f"Most {of_step} goes to {_largest(phases, PHASE_NAMES)}{mostly}."
+    computing = (device_activity(profile)[case.device].compute & case.windows).length
+    rows = np.flatnonzero(case.device_work)
+    times = sum_by(kernel_classes(profile).family[rows], profile.device.duration[rows], len(FAMILIES))
+    mostly = (
+        f", and its largest kernel families are {_largest(times.tolist(), FAMILIES)}" if times.any() else ""
+    )
+    return f"The device computes for {format_share(computing / whole)} {of_step}{mostly}."
+
+
+def _largest(times: list[int], names: list[str]) -> str:
+    ranked = sorted(zip(times, names, strict=True), reverse=True)[:2]
+    whole = sum(times)
+    parts = [f"{name} ({format_share(time / whole)})" for time, name in ranked if time > 0.01 * whole]
+    return " and ".join(parts) or "unknown"
