@@ -60,6 +60,12 @@ def test_a_drag_zooms_and_a_click_picks_a_moment(tab):
     page.get_by_role("button", name="Reset").click()
     page.get_by_role("button", name="Go to the peak").click()
     expect(page.locator(".memory-moment")).to_contain_text("8.97 GiB allocated")
+    tab.pick("Step", "2")
+    assert tab.tile("Peak allocated") == "6.82 GiB"
+    page.get_by_role("link", name="Open in Trace").click()
+    page.wait_for_selector("[data-view=trace]")
+    step = tab.api("memory/growth", **LEAK)["steps"][2]
+    assert int(tab.state["from"]) == step["start_ns"]
 
 
 def test_allocations_are_filtered_and_paged(tab):

@@ -112,6 +112,13 @@ def test_of_native_frames_only_operators_are_kept():
     ]
 
 
+def test_a_runaway_stack_keeps_its_innermost_frames():
+    (stack,) = parse_snapshot(
+        snapshot([segment(A, [(512, frames("leaf") + frames("again") * 50_000)])])
+    ).stacks
+    assert (len(stack), stack[-1]) == (2000, "train.py(1): leaf")
+
+
 def test_without_the_profiler_the_optimizer_marks_the_steps(view):
     history = [action("alloc", A + 512 * n, 512, 100 * n + 10, frames("keep")) for n in range(5)]
     marks = [

@@ -207,6 +207,15 @@ def test_a_failed_request_is_not_part_of_the_curve(view):
     assert (memory().devices[0].largest_bytes, memory("curve").events) == (400, 6)
 
 
+def test_of_many_failures_the_last_is_the_answer(view):
+    trace = one_step()
+    for number in range(7):
+        trace.failure(850 + number, 100 * (number + 1))
+    result = view(trace)()
+    assert result.answer.startswith("Memory ran out 7 times, last on device 0 in step 1: a request for 700 B")
+    assert [bool(each.holders) for each in result.out_of_memory] == [False] * 2 + [True] * 5
+
+
 PARTS = ["curve", "holders", "stacks", "allocations", "operators", "growth", "segments"]
 
 

@@ -103,7 +103,7 @@ export function HoldersTab({ scope, at, query, by, groupings }: HoldersProps) {
                 controls={
                   <span class="memory-moment">
                     <b>{format.bytes(allocated_bytes)}</b> allocated
-                    {reserved_bytes !== null && ` of ${format.bytes(reserved_bytes)} reserved`} at{" "}
+                    {reserved_bytes !== null && ` and ${format.bytes(reserved_bytes)} reserved`} at{" "}
                     <TraceLink
                       from={inTrace ? Math.max(0, time - TRACE_MARGIN_NS) : null}
                       to={time + TRACE_MARGIN_NS}

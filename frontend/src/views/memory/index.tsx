@@ -175,7 +175,11 @@ function Figures({ memory, peak }: { memory: Memory; peak: Peak }) {
         value={signed(bytes, memory.growth_bytes)}
         hint="The median change in allocated memory from the end of one step to the end of the next."
       />
-      <Tile label="Largest allocation" value={bytes(peak.largest_bytes)} />
+      <Tile
+        label="Largest allocation"
+        value={bytes(peak.largest_bytes)}
+        hint="The most that one event allocated, reserved or released."
+      />
     </Tiles>
   );
 }

@@ -12,7 +12,7 @@ from profboard.analysis.memory.peaks import Peak, peaks
 from profboard.analysis.memory.recordings import Recording, recording_of, recordings
 from profboard.analysis.result import Result
 from profboard.model.profile import Profile
-from profboard.model.units import counted, format_bytes, format_share
+from profboard.model.units import format_bytes, format_share
 
 _NO_TOTALS = "This file has no totals, so they are sums of its events. Memory held throughout is missing."
 
@@ -109,8 +109,8 @@ def _failure(failures: list[OutOfMemory], count: int) -> str | None:
     if not failures:
         return None
     last = failures[-1]
-    text = f"Memory ran out on {last.place}"
-    text += f" {counted(count, 'time')}, last" if count > 1 else ""
+    text = f"Memory ran out {count:,} times, last" if count > 1 else "Memory ran out"
+    text += f" on {last.place}"
     text += f" in step {last.step}" if last.step else ""
     text += f": a request for {format_bytes(last.requested_bytes)} failed"
     if last.allocated_bytes is not None and last.reserved_bytes is not None:

@@ -16,6 +16,7 @@ Microseconds = Annotated[int, Meta(ge=0, le=2**62 // 1000)]
 DeviceIndex = Annotated[int, Meta(ge=-1, le=1023)]
 
 _LONGEST_NAME = 300
+_MOST_FRAMES = 2000
 _NATIVE_FILE = re.compile(r"^\?*$|\.(c|cc|cpp|cu|cuh|h|hpp|inc|S|so[\d.]*|dll)$")
 _NATIVE_OPERATOR = re.compile(r"at::_ops::(\w+)::call|torch::autograd::generated::(\w+)::apply")
 
@@ -99,9 +100,9 @@ class Reader:
             try:
                 names = list(map(self._names.__getitem__, map(id, self.listed(frames, "frames"))))
             except KeyError:
-                self._learn([each for each in frames if id(each) not in self._names])
+                self._learn(list({id(each): each for each in frames if id(each) not in self._names}.values()))
                 names = [self._names[id(each)] for each in frames]
-            stack = tuple(filter(None, reversed(names)))
+            stack = tuple(filter(None, reversed(names)))[-_MOST_FRAMES:]
             self._stacks[id(frames)] = int(self._batch.ids("stack", [stack or None])[0])
         return self._stacks[id(frames)]
 
