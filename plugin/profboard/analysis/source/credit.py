@@ -4,9 +4,9 @@ import numpy as np
 
 from profboard.analysis.moments import Moments
 from profboard.analysis.stacks import call_paths, credited_paths, forward_operators, paths_at
-from profboard.analysis.steps import phase_at
+from profboard.analysis.steps import find_steps, phase_at
 from profboard.model.arrays import NONE, Ints, Mask, lookup
-from profboard.model.events import Kind, Phase
+from profboard.model.events import Phase
 from profboard.model.memo import memoized
 from profboard.model.profile import Profile
 
@@ -19,10 +19,10 @@ def has_stacks(profile: Profile) -> bool:
 @memoized
 def main_thread(profile: Profile) -> int:
     """The thread that takes the steps, else the one with the most events outside backward passes."""
-    host = profile.host
-    tracks = host.track[host.of_kind(Kind.STEP)]
-    if not len(tracks):
-        tracks = host.track[phase_at(profile, host.start) != Phase.BACKWARD]
+    host, steps = profile.host, find_steps(profile)
+    if steps.recorded:
+        return steps.thread
+    tracks = host.track[phase_at(profile, host.start) != Phase.BACKWARD]
     if not len(tracks):
         tracks = host.track
     return int(np.bincount(tracks).argmax()) if len(tracks) else NONE
