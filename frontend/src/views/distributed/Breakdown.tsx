@@ -6,7 +6,12 @@ import { workerLabel } from "./names";
 type Part = [name: string, category: string, total: (worker: WorkerRow) => number | null];
 
 const less = (whole: number | null, ...parts: (number | null)[]) =>
-  whole === null ? null : Math.max(parts.reduce((rest: number, part) => rest - (part ?? 0), whole), 0);
+  whole === null
+    ? null
+    : Math.max(
+        parts.reduce((rest: number, part) => rest - (part ?? 0), whole),
+        0,
+      );
 
 const PARTS: Record<"step" | "communication", Part[]> = {
   step: [
@@ -51,7 +56,13 @@ export function Breakdown({ workers }: { workers: WorkerRow[] }) {
       hint="The mean over each worker's steps."
       actions={<Segmented label="Split" value={split} options={SPLITS} onChange={setSplit} />}
     >
-      <StackedColumns label="Time per step by worker" columns={columns} series={series} format={useFormat().time} height={280} />
+      <StackedColumns
+        label="Time per step by worker"
+        columns={columns}
+        series={series}
+        format={useFormat().time}
+        height={280}
+      />
     </Section>
   );
 }

@@ -18,17 +18,29 @@ function groupOf({ group, description }: CollectiveRow): string | null {
 }
 
 function lastOf({ last_worker, last_rank, last_calls, matched_calls }: CollectiveRow): string {
-  return last_worker === null ? UNKNOWN : `${workerLabel(last_worker, last_rank)} in ${last_calls} of ${matched_calls}`;
+  return last_worker === null
+    ? UNKNOWN
+    : `${workerLabel(last_worker, last_rank)} in ${last_calls} of ${matched_calls}`;
 }
 
 const KINDS: Column<CollectiveRow>[] = [
   { key: "kind", title: "Kind", width: 112 },
   { key: "group", title: "Group", kind: "text", value: groupOf, width: 116 },
   { key: "group_size", title: "Group size", width: 64 },
-  { key: "calls", title: "Calls", hint: "A collective counts once, however many workers take part.", width: 60 },
+  {
+    key: "calls",
+    title: "Calls",
+    hint: "A collective counts once, however many workers take part.",
+    width: 60,
+  },
   { key: "matched_calls", title: "Matched", hidden: true },
   { key: "total_bytes", title: "Bytes", hint: BYTES_HINT },
-  { key: "duration_us", title: "Duration", hint: "The mean over the members, summed over the calls.", bar: true },
+  {
+    key: "duration_us",
+    title: "Duration",
+    hint: "The mean over the members, summed over the calls.",
+    bar: true,
+  },
   { key: "transfer_us", title: "Transfer", hint: HINTS.transfer },
   { key: "wait_us", title: "Waiting", hint: `${HINTS.wait} The mean over the members.` },
   ...BANDWIDTHS,
@@ -43,8 +55,16 @@ const SLOWEST: Column<SlowCollective>[] = [
   { key: "wait_us", title: "Longest wait", hint: "That of the first to arrive.", bar: true },
   { key: "transfer_us", title: "Transfer", hint: HINTS.transfer },
   ...BANDWIDTHS,
-  { key: "first_worker", title: "First to arrive", value: (row) => workerLabel(row.first_worker, row.first_rank) },
-  { key: "last_worker", title: "Last to arrive", value: (row) => workerLabel(row.last_worker, row.last_rank) },
+  {
+    key: "first_worker",
+    title: "First to arrive",
+    value: (row) => workerLabel(row.first_worker, row.first_rank),
+  },
+  {
+    key: "last_worker",
+    title: "Last to arrive",
+    value: (row) => workerLabel(row.last_worker, row.last_rank),
+  },
 ];
 
 /** The last worker beside the first, from when the first arrived until the collective ended. */
@@ -62,12 +82,29 @@ export function Collectives({ job }: { job: Distributed }) {
     <>
       {job.collectives.length > 0 && (
         <Section title="Collectives">
-          <Table id="collectives" label="Collectives" rows={job.collectives} columns={KINDS} maxHeight="360px" />
+          <Table
+            id="collectives"
+            label="Collectives"
+            rows={job.collectives}
+            columns={KINDS}
+            maxHeight="360px"
+          />
         </Section>
       )}
       {job.slowest.length > 0 && (
-        <Section title="Longest waits" hint="Up to 100 single collectives. Click one to see in Trace what the last rank was doing meanwhile.">
-          <Table id="waits" label="Waits" rows={job.slowest} columns={SLOWEST} sort="-wait_us" trace={traceOf} maxHeight="280px" />
+        <Section
+          title="Longest waits"
+          hint="Up to 100 single collectives. Click one to see in Trace what the last rank was doing meanwhile."
+        >
+          <Table
+            id="waits"
+            label="Waits"
+            rows={job.slowest}
+            columns={SLOWEST}
+            sort="-wait_us"
+            trace={traceOf}
+            maxHeight="280px"
+          />
         </Section>
       )}
     </>

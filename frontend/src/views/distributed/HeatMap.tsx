@@ -94,11 +94,19 @@ function Cells({ heat, job }: { heat: Heat; job: Distributed }) {
     if (!cell || !band) return;
     if (band.count > 1) return setUrl({ first: band.first, count: band.count });
     const late = job.straggler?.worker;
-    const peer = late && late !== cell.worker ? late : job.workers.find(({ name }) => name !== cell.worker)?.name;
+    const peer =
+      late && late !== cell.worker ? late : job.workers.find(({ name }) => name !== cell.worker)?.name;
     openTrace(together(cell, peer ? [peer] : []));
   };
   if (!cells.length) return <p class="muted">This figure is unknown for these workers.</p>;
-  return <Chart label={`${label(figure)} by rank and step`} option={option} height={280} onClick={(cell) => open(cell.dataIndex)} />;
+  return (
+    <Chart
+      label={`${label(figure)} by rank and step`}
+      option={option}
+      height={280}
+      onClick={(cell) => open(cell.dataIndex)}
+    />
+  );
 }
 
 export function HeatMap({ job }: { job: Distributed }) {

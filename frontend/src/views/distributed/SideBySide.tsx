@@ -1,6 +1,17 @@
 import { useMemo } from "preact/hooks";
 import type { Spread, SpreadRow } from "../../generated/distributed";
-import { type Column, Loaded, Section, Segmented, StackedColumns, Table, useApi, useColors, useFormat, useUrlChoice } from "../../ui";
+import {
+  type Column,
+  Loaded,
+  Section,
+  Segmented,
+  StackedColumns,
+  Table,
+  useApi,
+  useColors,
+  useFormat,
+  useUrlChoice,
+} from "../../ui";
 import { workerLabel } from "./names";
 
 const KINDS = [
@@ -30,14 +41,27 @@ function columnsOf(labels: string[]): Column<SpreadRow>[] {
     { key: "name", title: "Name" },
     { key: "spread_us", title: "Spread", hint: "The slowest worker's time less the fastest's.", bar: true },
     ...(labels.length <= COLUMNS_UP_TO_WORKERS ? each : RANGE),
-    { key: "slowest_worker", title: "Slowest on", width: 120, value: (row) => workerLabel(row.slowest_worker, row.slowest_rank) },
+    {
+      key: "slowest_worker",
+      title: "Slowest on",
+      width: 120,
+      value: (row) => workerLabel(row.slowest_worker, row.slowest_rank),
+    },
   ];
 }
 
 function AllWorkers({ row, labels }: { row: SpreadRow; labels: string[] }) {
   const color = useColors().series(0);
   const series = useMemo(() => [{ name: "Time per step", color, values: row.workers_us }], [row, color]);
-  return <StackedColumns label={`${row.name} by worker`} columns={labels} series={series} format={useFormat().time} height={200} />;
+  return (
+    <StackedColumns
+      label={`${row.name} by worker`}
+      columns={labels}
+      series={series}
+      format={useFormat().time}
+      height={200}
+    />
+  );
 }
 
 function Rows({ spread: { rows, workers, kind } }: { spread: Spread }) {
@@ -70,7 +94,9 @@ export function SideBySide() {
       hint={`The ${TOP} with the largest spread. Own time per step: on the host for operators and your Python functions, on the device for kernels and copies.`}
       actions={<Segmented label="Compare" value={kind} options={KINDS} onChange={setKind} />}
     >
-      <Loaded query={useApi<Spread>("distributed/spread", { kind, top: TOP })}>{(spread) => <Rows spread={spread} />}</Loaded>
+      <Loaded query={useApi<Spread>("distributed/spread", { kind, top: TOP })}>
+        {(spread) => <Rows spread={spread} />}
+      </Loaded>
     </Section>
   );
 }

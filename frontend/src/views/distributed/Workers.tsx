@@ -25,8 +25,17 @@ const COLUMNS: Record<"times" | "machines", Column<WorkerRow>[]> = {
     { key: "device_name", title: "Model", kind: "text" },
     { key: "memory_bytes", title: "Memory" },
     { key: "compute_capability", title: "Compute capability", kind: "text", width: 92 },
-    { key: "utilisation_share", title: "Utilisation", hint: "The share of the steps in which the device has any work, waiting in a collective included.", width: 92 },
-    { key: "clock_correction_ns", title: "Clock offset", hint: "Added to this worker's clock so that its collectives end with those of the selected worker." },
+    {
+      key: "utilisation_share",
+      title: "Utilisation",
+      hint: "The share of the steps in which the device has any work, waiting in a collective included.",
+      width: 92,
+    },
+    {
+      key: "clock_correction_ns",
+      title: "Clock offset",
+      hint: "Added to this worker's clock so that its collectives end with those of the selected worker.",
+    },
   ],
 };
 const TABS = [
@@ -57,14 +66,23 @@ export function Workers({ job }: { job: Distributed }) {
       setChosen(chosen.includes(name) ? chosen.filter((each) => each !== name) : [...chosen, name]);
     const render = ({ name, span }: WorkerRow) => (
       <span class="distributed-worker">
-        <input type="checkbox" aria-label={`Show ${name} in Trace`} checked={chosen.includes(name)} onChange={() => toggle(name)} />
+        <input
+          type="checkbox"
+          aria-label={`Show ${name} in Trace`}
+          checked={chosen.includes(name)}
+          onChange={() => toggle(name)}
+        />
         <ViewLink view="overview" params={{ worker: name, span }} title={name}>
           {name}
         </ViewLink>
         {late.includes(name) && <Badge tone="danger">late</Badge>}
       </span>
     );
-    return [{ key: "name", title: "Worker", render }, { key: "rank", title: "Rank", width: 56 }, ...COLUMNS[tab]];
+    return [
+      { key: "name", title: "Worker", render },
+      { key: "rank", title: "Rank", width: 56 },
+      ...COLUMNS[tab],
+    ];
   }, [tab, chosen, straggler]);
   const axis = workers.find(({ name }) => name === chosen[0]);
   return (
@@ -74,7 +92,11 @@ export function Workers({ job }: { job: Distributed }) {
       actions={
         <>
           {axis && (
-            <ViewLink view="trace" class="button" params={{ worker: axis.name, span: axis.span, workers: JSON.stringify(chosen) }}>
+            <ViewLink
+              view="trace"
+              class="button"
+              params={{ worker: axis.name, span: axis.span, workers: JSON.stringify(chosen) }}
+            >
               Show {chosen.length} in Trace
             </ViewLink>
           )}

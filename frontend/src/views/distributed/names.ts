@@ -12,7 +12,10 @@ interface Window {
 }
 
 /** A window of one worker's profile in Trace, with other workers on the same axis. */
-export function together({ worker, span, start_ns, end_ns }: Window, others: string[]): TracePlace & UrlPatch {
+export function together(
+  { worker, span, start_ns, end_ns }: Window,
+  others: string[],
+): TracePlace & UrlPatch {
   const workers = JSON.stringify([...new Set([worker, ...others])]);
   return { worker, span, workers, from: start_ns, to: end_ns };
 }

@@ -1,0 +1,55 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.support.jobs import Job, planted
+
+
+def test_the_straggler_and_the_way_to_what_it_was_doing(tab):
+    page = tab.open("distributed", run="ddp_straggler")
+    expect(page.locator(".answer")).to_contain_text("Rank 2 holds the others up")
+    assert (tab.tile("Workers"), tab.tile("Late")) == ("4", "Rank 2")
+    assert tab.rows("Differences")[0]["Name"] == "dataloader"
+    assert ["late" in row["Worker"] for row in tab.rows("Workers")] == [False, False, True, False]
+    (collective,) = tab.rows("Collectives")
+    assert (collective["Kind"], collective["Calls"]) == ("all_reduce", "16")
+    assert tab.rows("Spreads")[0]["Rank 2"].endswith(" ms")
+    tab.screenshots("distributed", whole=True)
+    assert tab.accessibility_faults() == []
+
+    page.get_by_role("radio", name="Machines and clocks").check()
+    assert {row["Compute capability"] for row in tab.rows("Workers")} == {"9.0"}
+    page.get_by_role("checkbox", name="Show rank1 in Trace").uncheck()
+    expect(page.get_by_role("link", name="Show 3 in Trace")).to_be_visible()
+    page.get_by_role("radio", name="Functions").check()
+    expect(page.get_by_role("region", name="Side by side")).to_contain_text("with_stack=True")
+
+    page.get_by_role("table", name="Waits").get_by_role("link").first.click()
+    state = tab.state()
+    assert (state["view"], state["worker"], json.loads(state["workers"])[0]) == ("trace", "rank2", "rank2")
+    # The others wait about 190 ms, and the transfer takes 19 ms.
+    assert 190e6 < float(state["to"]) - float(state["from"]) < 230e6
+
+
+def test_one_step_and_a_lone_worker(tab):
+    page = tab.open("distributed", run="pipeline", step="3")
+    assert sorted(row["Calls"] for row in tab.rows("Collectives")) == ["1", "1", "8"]
+    tab.screenshots("distributed-pipeline", whole=True)
+    page = tab.open("distributed", run="cpu_gpt")
+    expect(page.locator(".empty")).to_contain_text("Nothing to compare")
+
+
+def test_the_heat_map_zooms_into_many_ranks(tmp_path, start_tensorboard, new_tab):
+    Job(130, range(2), layers=1, delay=planted([77], "loader", 3000)).write(tmp_path / "run")
+    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    page = tab.open("distributed")
+    expect(page.locator(".answer")).to_contain_text("Rank 77 holds the others up")
+    tab.screenshots("distributed-many", whole=True)
+    heat_map = page.get_by_role("img", name="Lag by rank and step")
+    heat_map.click(position={"x": 200, "y": 100})
+    expect(page.get_by_role("button", name="All ranks")).to_be_visible()
+    tab.settle()
+    state = tab.state()
+    assert state["count"] == "3"
+    heat_map.click(position={"x": 70, "y": 100})
+    assert (tab.state()["view"], tab.state()["worker"]) == ("trace", f"rank{state['first']}")
