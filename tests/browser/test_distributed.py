@@ -25,8 +25,11 @@ def test_the_straggler_and_the_way_to_what_it_was_doing(tab):
     expect(page.get_by_role("region", name="Side by side")).to_contain_text("with_stack=True")
 
     page.get_by_role("table", name="Waits").get_by_role("link").first.click()
-    state = tab.state()
+    state = tab.state
     assert (state["view"], state["worker"], json.loads(state["workers"])[0]) == ("trace", "rank2", "rank2")
+    tab.settle()
+    expect(page.locator(".trace-workers")).to_contain_text("2 of 4")
+    tab.screenshots("distributed-trace")
     # The others wait about 190 ms, and the transfer takes 19 ms.
     assert 190e6 < float(state["to"]) - float(state["from"]) < 230e6
 
@@ -40,16 +43,16 @@ def test_one_step_and_a_lone_worker(tab):
 
 
 def test_the_heat_map_zooms_into_many_ranks(tmp_path, start_tensorboard, new_tab):
-    Job(130, range(2), layers=1, delay=planted([77], "loader", 3000)).write(tmp_path / "run")
+    Job(66, range(2), layers=1, delay=planted([41], "loader", 3000)).write(tmp_path / "run")
     tab = new_tab(start_tensorboard("--logdir", tmp_path))
     page = tab.open("distributed")
-    expect(page.locator(".answer")).to_contain_text("Rank 77 holds the others up")
+    expect(page.locator(".answer")).to_contain_text("Rank 41 holds the others up")
     tab.screenshots("distributed-many", whole=True)
     heat_map = page.get_by_role("img", name="Lag by rank and step")
     heat_map.click(position={"x": 200, "y": 100})
     expect(page.get_by_role("button", name="All ranks")).to_be_visible()
     tab.settle()
-    state = tab.state()
-    assert state["count"] == "3"
-    heat_map.click(position={"x": 70, "y": 100})
-    assert (tab.state()["view"], tab.state()["worker"]) == ("trace", f"rank{state['first']}")
+    state = tab.state
+    assert state["count"] == "2"
+    heat_map.click(position={"x": 120, "y": 100})
+    assert (tab.state["view"], tab.state["worker"]) == ("trace", f"rank{state['first']}")

@@ -104,6 +104,11 @@ def test_one_bad_step_makes_no_straggler(tmp_path):
     assert "rank 1 arrives 50.0 ms late in 1 of 4 steps" in result.answer
 
 
+def test_one_wild_step_of_another_rank_hides_no_straggler(tmp_path):
+    steady, wild = planted([1], "loader", 20_000), planted([0], "function", 300_000, steps=[1])
+    assert verdict(tmp_path, Job(2, delay=lambda *at: steady(*at) + wild(*at))).straggler.rank == 1
+
+
 def test_a_small_lag_makes_no_straggler_however_often_it_recurs(tmp_path):
     result = verdict(tmp_path, Job(2, layers=20, delay=planted([1], "loader", 1000)))
     assert result.workers[0].wait_us > 0.15 * result.workers[0].step_us

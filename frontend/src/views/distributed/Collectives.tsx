@@ -44,7 +44,13 @@ const KINDS: Column<CollectiveRow>[] = [
   { key: "transfer_us", title: "Transfer", hint: HINTS.transfer },
   { key: "wait_us", title: "Waiting", hint: `${HINTS.wait} The mean over the members.` },
   ...BANDWIDTHS,
-  { key: "last_worker", title: "Last to arrive", kind: "text", render: lastOf },
+  {
+    key: "last_worker",
+    title: "Last to arrive",
+    kind: "text",
+    hint: "Of the ranks that arrive last, the one that is waited for longest.",
+    render: lastOf,
+  },
 ];
 
 const SLOWEST: Column<SlowCollective>[] = [

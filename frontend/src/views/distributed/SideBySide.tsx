@@ -78,6 +78,7 @@ function Rows({ spread: { rows, workers, kind } }: { spread: Spread }) {
       rows={rows}
       columns={columns}
       sort="-spread_us"
+      maxHeight="480px"
       rowKey={(row) => row.name}
       trace={trace}
       expand={(row) => <AllWorkers row={row} labels={labels} />}

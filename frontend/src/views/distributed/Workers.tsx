@@ -1,6 +1,16 @@
 import { useMemo } from "preact/hooks";
 import type { Distributed, WorkerRow } from "../../generated/distributed";
-import { Badge, type Column, Section, Segmented, Table, useUrlChoice, useUrlState, ViewLink } from "../../ui";
+import {
+  Badge,
+  type Column,
+  plural,
+  Section,
+  Segmented,
+  Table,
+  useUrlChoice,
+  useUrlState,
+  ViewLink,
+} from "../../ui";
 import { HINTS } from "./hints";
 import "./distributed.css";
 
@@ -43,6 +53,7 @@ const TABS = [
   { value: "machines", label: "Machines and clocks" },
 ] as const;
 const FIRST_CHOICE = 4;
+const ROWS_IN_VIEW = 10;
 
 /** The workers ticked for Trace: by default the late one and the first few. */
 function useChosen({ workers, straggler }: Distributed): [string[], (names: string[]) => void] {
@@ -84,13 +95,14 @@ export function Workers({ job }: { job: Distributed }) {
       ...COLUMNS[tab],
     ];
   }, [tab, chosen, straggler]);
+  const steps = job.steps.length;
   const axis = workers.find(({ name }) => name === chosen[0]);
   return (
     <Section
       title="Workers"
-      hint="Times are sums over the chosen steps."
       actions={
         <>
+          {tab === "times" && steps > 1 && <span class="muted">Sums over {plural(steps, "step")}</span>}
           {axis && (
             <ViewLink
               view="trace"
@@ -104,7 +116,14 @@ export function Workers({ job }: { job: Distributed }) {
         </>
       }
     >
-      <Table id="ranks" label="Workers" rows={workers} columns={columns} maxHeight="360px" />
+      <Table
+        id="ranks"
+        label="Workers"
+        rows={workers}
+        columns={columns}
+        sort={straggler && workers.length > ROWS_IN_VIEW ? "-lag_us" : undefined}
+        maxHeight="360px"
+      />
     </Section>
   );
 }

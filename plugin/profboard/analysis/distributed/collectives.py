@@ -30,7 +30,7 @@ class CollectiveRow(msgspec.Struct):
     algorithm_gb_per_s: float | None
     bus_gb_per_s: float | None
     last_worker: str | None
-    """The one that most often arrives last."""
+    """Of those that arrive last, the one that is waited for longest."""
     last_rank: int | None
     last_calls: int | None
 
@@ -74,8 +74,9 @@ def collective_rows(job: Job, waits: Waits, cells: Mask) -> list[CollectiveRow]:
             continue
         matched = mine[waits.members[mine] > 1]
         transfer, workers = int(waits.shortest[matched].sum()), int(callers[number].sum())
-        lasts = np.bincount(job.worker[waits.last[matched]], minlength=1)
-        last = job.members[int(lasts.argmax())] if len(matched) else None
+        lasts = job.worker[waits.last[matched]]
+        worst = int(np.bincount(lasts, mean_wait[matched] + 1, minlength=1).argmax())
+        last = job.members[worst] if len(matched) else None
         rows.append(
             CollectiveRow(
                 signature.kind,
@@ -92,7 +93,7 @@ def collective_rows(job: Job, waits: Waits, cells: Mask) -> list[CollectiveRow]:
                 *_bandwidths(job, signature, workers, sizes[matched].sum(), transfer),
                 last.name if last else None,
                 last.summary.rank if last else None,
-                int(lasts.max()) if last else None,
+                int((lasts == worst).sum()) if last else None,
             )
         )
     return sorted(rows, key=lambda row: -row.duration_us)

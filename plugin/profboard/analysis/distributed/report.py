@@ -22,7 +22,7 @@ ReadCosts = Callable[[Sequence[int]], list[Costs]]
 """The costs of these members of the job."""
 
 _MOST_PEERS = 7
-_MOST_DIFFERENCES = 8
+_MOST_DIFFERENCES = 6
 _NOTABLE_SHARE = 0.1
 
 
@@ -125,8 +125,11 @@ def _straggler(job: Job, waits: Waits, judgement: Judgement, read_costs: ReadCos
     workers = [worker, *_peers(job, judgement)]
     found = differences(job, workers, read_costs(workers), cells)
     busy = share(job.figures[worker, steps, Figure.DEVICE_BUSY].mean(), step_time)
-    # Without steps the costs are those of the whole recording, in which the lag may recur many times.
-    to_explain = lag if job.has_steps else max(lag, float(np.median(waits.waiting[workers[1:]])))
+    to_explain = lag
+    if not job.has_steps:
+        # The costs are then those of the whole recording, in which the others lose the lag many times.
+        exposed = step_figures(job, waits)["exposed_communication"][0]
+        to_explain = max(lag, float(np.median(exposed[workers[1:]] - exposed[worker])))
     cause = find_cause(found, to_explain, busy if member.summary.device else None)
     return Straggler(
         rank=member.summary.rank,
@@ -195,7 +198,7 @@ def _verdict_sentence(job: Job, waits: Waits, judgement: Judgement, straggler: S
     steps = f"{len(columns):,} of {counted(len(judged), 'step')}"
     if judgement.verdict == "changing":
         return f"The late rank changes from step to step ({labels}): one arrives {lag} late in {steps}."
-    return f"No rank is steadily late, though {labels} arrives {lag} late in {steps}."
+    return f"The evidence names no straggler, though {labels} arrives {lag} late in {steps}."
 
 
 def _why_unknown(job: Job) -> str:

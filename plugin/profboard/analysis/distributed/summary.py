@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
-import msgspec
 import numpy as np
 
 from profboard.analysis.activity import (
@@ -15,6 +14,7 @@ from profboard.analysis.activity import (
 )
 from profboard.analysis.distributed.arguments import Signature
 from profboard.analysis.distributed.calls import Calls, find_calls, host_collectives
+from profboard.analysis.overview.breakdown import described_device
 from profboard.analysis.steps import find_steps
 from profboard.model.arrays import Ints
 from profboard.model.details import Device
@@ -93,7 +93,7 @@ def summarize(profile: Profile) -> Summary:
         ),
         host=environment.host,
         process=profile.tracks[main_thread(profile)].process if len(profile.host) else None,
-        device=None if index is None else _device(profile, index),
+        device=None if index is None else described_device(profile, index),
         origin_ns=profile.origin_ns,
         end_ns=profile.end_ns,
         has_work=len(profile.host) + len(profile.device) > 0,
@@ -127,11 +127,3 @@ def _working_times(profile: Profile) -> list[Ints]:
     phases = [phase for phase in Phase if phase != Phase.OTHER]
     columns = [(phase_intervals(profile, phase) - waiting).overlap(start, end) for phase in phases]
     return [*columns, end - start - waiting.overlap(start, end) - np.sum(columns, axis=0)]
-
-
-def _device(profile: Profile, index: int) -> Device:
-    listed = profile.environment.devices
-    kinds = {
-        msgspec.structs.replace(each, id=index) for each in [d for d in listed if d.id == index] or listed
-    }
-    return kinds.pop() if len(kinds) == 1 else Device(index)

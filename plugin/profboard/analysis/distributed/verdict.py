@@ -17,8 +17,9 @@ Verdict = Literal["straggler", "changing", "occasional", "balanced", "unknown"]
 _LEAST_SAVED_SHARE = 0.05
 _LEAST_LAG_SHARE = 0.03
 _MOST_OWN_WAIT_SHARE = 0.5
-_LEAST_LATE_STEPS_SHARE = 2 / 3
-_STANDARD_ERRORS = 1.5
+_MOST_STEPS_SHARE = 2 / 3
+_GLARING_LAG_SHARE = 0.25
+_STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,16 @@ def judge(job: Job, waits: Waits, step: str | None) -> Judgement:
     late_in_step[has_late] = np.where(is_late, own, np.inf).argmin(axis=0)[has_late]
     saved, steps = figures[1] - figures[0], cells.sum(axis=1)
     late_steps = is_late.sum(axis=1)
+    is_steady = _is_late(*(each.sum(axis=1) for each in figures)) & _beyond_noise(saved, cells)
+    # One wild step, such as the first, swamps sums and scatter alike.
+    is_latest = late_in_step == np.arange(len(cells))[:, None]
+    is_glaring = (is_latest & (waits.lag > _GLARING_LAG_SHARE * step_time)).sum(
+        axis=1
+    ) > _MOST_STEPS_SHARE * steps
     stragglers = np.flatnonzero(
-        _is_late(*(each.sum(axis=1) for each in figures))
-        & (late_steps > _LEAST_LATE_STEPS_SHARE * (has_late & cells).sum(axis=1))
+        (late_steps > _MOST_STEPS_SHARE * (has_late & cells).sum(axis=1))
         & (late_steps >= min(2, cells.any(axis=0).sum()))
-        & _beyond_noise(figures[0], saved, cells)
+        & (is_steady | is_glaring)
     )
     late = sorted(stragglers.tolist(), key=lambda worker: -saved[worker].sum() / steps[worker])
     return Judgement(_verdict(job, late, late_in_step[cells.any(axis=0)]), cells, late, late_in_step)
@@ -84,17 +90,15 @@ def _is_late(own: Floats, others: Floats, lag: Floats, step_time: Floats) -> Mas
     )
 
 
-def _beyond_noise(own: Floats, saved: Floats, cells: Mask) -> Mask:
+def _beyond_noise(saved: Floats, cells: Mask) -> Mask:
     """Whether a worker waits less than the others by more than the scatter from step to step explains."""
     steps, workers = np.maximum(cells.sum(axis=1), 1), int(cells.any(axis=1).sum())
-    freedom = int(cells.sum()) - workers - int(cells.any(axis=0).sum()) + 1
-    if freedom < 1:
-        return np.ones(len(cells), bool)
-    centred = np.where(cells, own - own.sum(axis=0) / np.maximum(cells.sum(axis=0), 1), 0)
-    residual = np.where(cells, centred - (centred.sum(axis=1) / steps)[:, None], 0)
-    error = np.sqrt((residual**2).sum() / freedom * workers / (workers - 1) / steps)
-    # The second term is how far the luckiest of that many workers stands out by chance.
-    beyond: Mask = saved.sum(axis=1) / steps > (_STANDARD_ERRORS + math.sqrt(2 * math.log(workers))) * error
+    mean, freedom = saved.sum(axis=1) / steps, np.maximum(steps - 1, 1)
+    variance = (np.where(cells, saved - mean[:, None], 0) ** 2).sum(axis=1) / freedom
+    # Few steps give only a rough error, and the luckiest of many workers stands out by chance.
+    own_bar = _STANDARD_ERRORS * (1 + 1 / freedom) * np.sqrt(variance / steps)
+    common_bar = (1 + math.sqrt(2 * math.log(workers))) * np.sqrt(variance.sum() / workers / steps)
+    beyond: Mask = mean > np.maximum(own_bar, common_bar)
     return beyond
 
 
