@@ -6,9 +6,13 @@ import numpy as np
 
 from profboard.analysis.findings.case import Case
 from profboard.analysis.kernel_names import kernel_classes
+from profboard.analysis.roofline.peaks import find_peaks
+from profboard.analysis.roofline.rates import alike_calls, rates
 from profboard.model.arrays import Ints, Mask, lookup
 from profboard.model.details import Inputs
+from profboard.model.nesting import subtree_sums
 from profboard.model.profile import Profile
+from profboard.model.units import format_number
 
 
 def matrix_kernels(case: Case, *families: str) -> Ints:
@@ -27,3 +31,19 @@ def inputs_that(profile: Profile, rows: Ints, test: Callable[[Inputs], object]) 
 
 def first_type(inputs: Inputs) -> str | None:
     return next((each for each in inputs.decoded("types") if isinstance(each, str) and each), None)
+
+
+def achieved_rate(case: Case, rows: Ints) -> str:
+    """A sentence on how fast the operators of these kernels compute, if their shapes tell."""
+    host, peaks = case.profile.host, find_peaks(case.profile)
+    launched = np.zeros(len(host) + 1, np.int64)
+    launched[case.profile.device.operator[rows]] = 1
+    has_kernel = subtree_sums(host, launched[:-1]) > 0
+    calls = [each for each in alike_calls(case.profile, case.chosen) if has_kernel[each.rows].any()]
+    rate, peak = rates(calls, peaks).tflop_per_s, peaks.compute("fp16")
+    if not rate:
+        return ""
+    possible = (
+        f", where the {peaks.known_as} peaks at {format_number(peak)} in half precision" if peak else ""
+    )
+    return f" They reach {format_number(rate)} TFLOP/s{possible}."

@@ -96,7 +96,10 @@ def _answer(case: Case, found: list[Finding]) -> str:
     first = major[0]
     stake = ""
     if first.at_stake_us is not None and first.at_stake_share is not None:
-        stake = f": up to {format_time(1000 * first.at_stake_us)}{case.per_step} ({format_share(first.at_stake_share)})"
+        stake = (
+            f": up to {format_time(1000 * first.at_stake_us)}{case.per_step} "
+            f"({format_share(first.at_stake_share)})"
+        )
     others = f" There {'is' if len(major) == 2 else 'are'} {counted(len(major) - 1, 'more major finding')}."
     return f"{first.title}{stake}.{others if len(major) > 1 else ''}"
 

@@ -16,8 +16,10 @@ def judge(case: Case) -> Finding | None:
         kind="data_parallel",
         title="DataParallel is used in place of DistributedDataParallel",
         evidence=(
-            f"One process feeds {len(devices)} devices and copies the model to them in every step. The busiest "
-            f"computes nothing for {case.time_and_share(claimed.length)} of that forward pass and of communication."
+            f"One process feeds {len(devices)} devices and copies the model to them in every "
+            "step. The busiest "
+            f"computes nothing for {case.time_and_share(claimed.length)} of that forward pass and "
+            "of communication."
         ),
         source=case.source_during(forward & case.windows),
         advice="Use DistributedDataParallel, with one process for each device, started by torchrun.",

@@ -2,7 +2,7 @@
 
 from profboard.analysis.findings.case import Case
 from profboard.analysis.findings.finding import Finding
-from profboard.analysis.findings.matrices import first_type, inputs_that, matrix_kernels
+from profboard.analysis.findings.matrices import achieved_rate, first_type, inputs_that, matrix_kernels
 from profboard.analysis.kernel_names import MATRIX_FAMILIES, function_name, kernel_classes
 from profboard.analysis.source.credit import device_paths
 
@@ -36,7 +36,10 @@ def judge(case: Case) -> Finding | None:
         return None
     duration = device.duration[rows]
     example = function_name(profile.names[device.name[rows[duration.argmax()]]])[:60]
-    advice = f"Use mixed precision: torch.autocast with {'float16 and a GradScaler' if major == 7 else 'bfloat16'}."
+    advice = (
+        "Use mixed precision: torch.autocast with "
+        f"{'float16 and a GradScaler' if major == 7 else 'bfloat16'}."
+    )
     if major != 7 and not is_amd:
         advice += (
             ' Or, with less change to the numbers, allow TF32: torch.set_float32_matmul_precision("high").'
@@ -45,7 +48,8 @@ def judge(case: Case) -> Finding | None:
         claimed,
         kind="fp32_matmul",
         title="Matrix products run in full float32",
-        evidence=f"Float32 kernels such as {example} take {case.time_and_share(duration.sum())}.",
+        evidence=f"Float32 kernels such as {example} take {case.time_and_share(duration.sum())}."
+        + achieved_rate(case, rows),
         source=case.source_of(device_paths(profile, rows)[0], duration),
         advice=advice,
         view="kernels",

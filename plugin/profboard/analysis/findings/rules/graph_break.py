@@ -28,7 +28,8 @@ def judge(case: Case) -> Finding | None:
         evidence=evidence,
         source=worst.source,
         advice=(
-            "Run with TORCH_LOGS=graph_breaks, or fullgraph=True, to see why. Replace branches on tensor values "
+            "Run with TORCH_LOGS=graph_breaks, or fullgraph=True, to see why. Replace branches "
+            "on tensor values "
             "with torch.where or torch.cond, and move printing and .item() out of the function."
         ),
         view="compile",

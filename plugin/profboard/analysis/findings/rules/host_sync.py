@@ -12,7 +12,9 @@ from profboard.analysis.idle.causes import blocking_time
 from profboard.model.intervals import Intervals
 
 _ADVICE = {
-    "scalar": "Keep the values on the device: collect them in one tensor, and read it once every so many steps.",
+    "scalar": (
+        "Keep the values on the device: collect them in one tensor, and read it once every so many steps."
+    ),
     "shape": "Avoid results whose shape depends on the data: use torch.where or a mask of fixed size.",
     "copy_to_host": "Leave the result on the device, or copy it with non_blocking=True into pinned memory.",
     "pageable_copy": "Make these small tensors on the device, or once outside the loop.",
@@ -38,7 +40,8 @@ def judge(case: Case) -> Finding | None:
         kind="host_sync",
         title=f"{worst.name} makes the host wait for the device",
         evidence=(
-            f"Blocking calls ({case.count(sum(row.calls for row in rows))}{case.per_step}) empty the device's queue. "
+            f"Blocking calls ({case.count(sum(row.calls for row in rows))}{case.per_step}) empty "
+            "the device's queue. "
             f"It is then idle for {case.time_and_share(claimed.length)} while the host catches up."
         ),
         source=worst.source,

@@ -22,7 +22,8 @@ def judge(case: Case) -> Finding | None:
         advice = "Load in other processes: DataLoader(num_workers=4, persistent_workers=True), or more."
     else:
         advice = (
-            "Raise num_workers and prefetch_factor, if there are free cores. Otherwise make each sample cheaper: "
+            "Raise num_workers and prefetch_factor, if there are free cores. Otherwise make each "
+            "sample cheaper: "
             "prepare the data beforehand, keep it on a local disk, or move augmentation to the device."
         )
     return case.finding(

@@ -33,7 +33,10 @@ def judge(case: Case) -> Finding | None:
     claimed = case.claim(wanted, _LEAST_SHARE)
     if not len(claimed):
         return None
-    advice = 'Launch fewer, larger kernels: a larger batch, torch.compile, or CUDA graphs (mode="reduce-overhead").'
+    advice = (
+        "Launch fewer, larger kernels: a larger batch, torch.compile, or CUDA graphs "
+        '(mode="reduce-overhead").'
+    )
     if np.mean(is_replayed(case.profile)[case.device_work]) > 0.5:
         advice = (
             "Most kernels are in graphs already. Capture the rest of the step too, or use a larger batch."
@@ -45,7 +48,8 @@ def judge(case: Case) -> Finding | None:
         title="The host cannot launch work fast enough",
         evidence=(
             f"The device is idle for {case.time_and_share(claimed.length)}, in short gaps. It runs "
-            f"{case.count(int(case.device_work.sum()))} kernels and copies{case.per_step}; the median kernel takes "
+            f"{case.count(int(case.device_work.sum()))} kernels and copies{case.per_step}; the "
+            "median kernel takes "
             f"{format_time(1000 * launches.median_kernel_us)}, and {format_share(launches.short_share or 0)} "
             "are shorter than their launch."
         ),

@@ -30,7 +30,9 @@ def judge(case: Case) -> Finding | None:
         at_stake_bytes=worst.growth_bytes,
         evidence=evidence,
         source=cause.source if cause else None,
-        advice="Look for a list or a running total that keeps tensors. Keep .item() or .detach().cpu() instead.",
+        advice=(
+            "Look for a list or a running total that keeps tensors. Keep .item() or .detach().cpu() instead."
+        ),
         view="memory",
     )
 

@@ -26,7 +26,10 @@ def judge(case: Case) -> Finding | None:
         "Use a smaller batch, activation checkpointing or PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
     )
     if fullest and fullest.capacity_bytes and (fullest.capacity_share or 0) >= _FULL_SHARE:
-        peak = f"The peak is {format_bytes(fullest.peak_allocated_bytes)} of {format_bytes(fullest.capacity_bytes)}."
+        peak = (
+            f"The peak is {format_bytes(fullest.peak_allocated_bytes)} of "
+            f"{format_bytes(fullest.capacity_bytes)}."
+        )
         fields = {
             "kind": "memory_pressure",
             "title": f"Memory on {fullest.name} is {format_share(fullest.capacity_share or 0)} full",

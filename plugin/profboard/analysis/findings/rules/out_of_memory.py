@@ -21,11 +21,14 @@ def judge(case: Case) -> Finding | None:
         "accumulation, activation checkpointing or mixed precision."
     )
     if last.allocated_bytes is not None and last.reserved_bytes is not None:
-        evidence += f", with {format_bytes(last.allocated_bytes)} allocated of {format_bytes(last.reserved_bytes)} reserved"
+        evidence += (
+            f", with {format_bytes(last.allocated_bytes)} allocated of "
+            f"{format_bytes(last.reserved_bytes)} reserved"
+        )
         if last.reserved_bytes - last.allocated_bytes >= last.requested_bytes:
             advice = (
-                "Enough was reserved but not in one piece: try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True. "
-                + advice
+                "Enough was reserved but not in one piece: try "
+                "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True. " + advice
             )
     in_trace = recording is case.profile
     return Finding(

@@ -21,12 +21,15 @@ def judge(case: Case) -> Finding | None:
         if worst.recompiles > 1
         else "torch.compile compiles again",
         evidence=(
-            f"{counted(sum(each.in_profile for each in again), 'recompilation')} took {format_time(1000 * spent)} "
-            f"while recording. Frame {worst.frame} has been recompiled {counted(worst.recompiles, 'time')} in all."
+            f"{counted(sum(each.in_profile for each in again), 'recompilation')} took "
+            f"{format_time(1000 * spent)} "
+            f"while recording. Frame {worst.frame} has been recompiled "
+            f"{counted(worst.recompiles, 'time')} in all."
         ),
         source=worst.source,
         advice=(
-            "Run with TORCH_LOGS=recompiles to see which guard fails. Pad inputs to a few sizes, or compile with "
+            "Run with TORCH_LOGS=recompiles to see which guard fails. Pad inputs to a few sizes, "
+            "or compile with "
             "dynamic=True, and pass changing numbers as tensors."
         ),
         view="compile",

@@ -5,7 +5,9 @@ from profboard.analysis.findings.finding import Finding
 from profboard.model.units import format_time
 
 _ADVICE = {
-    "dataloader": "Check that worker's storage, CPU cores and share of the data, and give its loader more workers.",
+    "dataloader": (
+        "Check that worker's storage, CPU cores and share of the data, and give its loader more workers."
+    ),
     "kernel": "Check that worker's input sizes, and its device for throttling.",
     "device": "Check that worker's input sizes, and its device for throttling.",
     "host": "Check what else runs on that worker's cores, and pin each rank to cores near its device.",
@@ -33,7 +35,9 @@ def judge(case: Case) -> Finding | None:
         claimed,
         kind="straggler",
         title=f"{who} holds the other workers up",
-        evidence=f"It is {format_time(1000 * late.lag_us)}{case.per_step} late for the collectives. {late.reason}",
+        evidence=(
+            f"It is {format_time(1000 * late.lag_us)}{case.per_step} late for the collectives. {late.reason}"
+        ),
         source=late.source,
         advice=_ADVICE.get(late.cause_kind, _ELSE),
         view="distributed",

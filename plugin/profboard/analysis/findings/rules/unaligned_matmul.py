@@ -2,7 +2,13 @@
 
 from profboard.analysis.findings.case import Case
 from profboard.analysis.findings.finding import Finding
-from profboard.analysis.findings.matrices import first_type, inputs_that, matrix_kernels, operator_inputs
+from profboard.analysis.findings.matrices import (
+    achieved_rate,
+    first_type,
+    inputs_that,
+    matrix_kernels,
+    operator_inputs,
+)
 from profboard.analysis.kernel_names import function_name
 from profboard.analysis.source.credit import device_paths
 from profboard.model.details import Inputs
@@ -30,12 +36,14 @@ def judge(case: Case) -> Finding | None:
     if inputs >= 0 and (odd := _odd_sizes(profile.inputs[inputs])):
         example = f"In {profile.inputs[inputs].shapes}, {odd[0]:,} is not a multiple of {_MULTIPLE}."
     else:
-        example = f"They use kernels for unaligned sizes, such as {function_name(profile.names[device.name[longest[0]]])[:90]}."
+        kernel = function_name(profile.names[device.name[longest[0]]])
+        example = f"They use kernels for unaligned sizes, such as {kernel[:90]}."
     return case.finding(
         claimed,
         kind="unaligned_matmul",
         title="Matrix sizes keep the fast kernels out",
-        evidence=f"These products take {case.time_and_share(duration.sum())}. {example}",
+        evidence=f"These products take {case.time_and_share(duration.sum())}. {example}"
+        + achieved_rate(case, rows),
         source=case.source_of(device_paths(profile, rows)[0], duration),
         advice="Pad that size, often the vocabulary or the sequence, to a multiple of 64.",
         view="operators",

@@ -15,7 +15,10 @@ from profboard.model.intervals import Intervals
 from profboard.model.units import format_time
 
 _LAUNCH = r"Launch(Cooperative)?Kernel"
-_WARMING_UP = r"^(cuda|cu|hip)(Malloc|Free|HostAlloc|MallocHost|HostMalloc|(Module|Library)Load\w*|GraphInstantiate\w*)$"
+_WARMING_UP = (
+    r"^(cuda|cu|hip)(Malloc|Free|HostAlloc|MallocHost|HostMalloc"
+    r"|(Module|Library)Load\w*|GraphInstantiate\w*)$"
+)
 _LEAST_LOST_SHARE = 0.05
 # About what recording one Python call costs.
 _FRAME_NS = 1000
@@ -76,7 +79,8 @@ def _lost_kernels(case: Case) -> Iterator[_Doubt]:
         yield _Doubt(
             "Kernels are missing from the recording",
             f"Launches without a kernel: {lost:,} of {len(rows):,}, so the device looks idler than it was.",
-            "Record fewer steps, synchronise before the profiler stops, and check that it may use the device.",
+            "Record fewer steps, synchronise before the profiler stops, and check that it may "
+            "use the device.",
             lost >= MAJOR_SHARE * len(rows),
         )
 
@@ -96,7 +100,8 @@ def _impossible_times(case: Case) -> Iterator[_Doubt]:
     if early.max(initial=0) > _CLOCK_ERROR_NS:
         yield _Doubt(
             "The device's clock disagrees with the host's",
-            f"Kernels start up to {format_time(early.max())} before their launch, so the causes of idle time are unsure.",
+            f"Kernels start up to {format_time(early.max())} before their launch, so the causes "
+            "of idle time are unsure.",
             "Record again.",
             early.max() >= MAJOR_SHARE * case.windows.length / len(case.chosen),
         )
@@ -121,7 +126,8 @@ def _warm_up(case: Case) -> Iterator[_Doubt]:
     if len(claimed):
         yield _Doubt(
             "The recording includes warm-up",
-            f"Compiling, loading code and getting memory from the driver take {case.time_and_share(claimed.length)}.",
+            "Compiling, loading code and getting memory from the driver take "
+            f"{case.time_and_share(claimed.length)}.",
             "Record later steps, with schedule(wait=…, warmup=…).",
             True,
         )
@@ -160,7 +166,8 @@ def _overhead(case: Case) -> Iterator[_Doubt]:
     if calls * _FRAME_NS >= MAJOR_SHARE * case.windows.length > 0:
         yield _Doubt(
             "Recording stacks slows the step",
-            f"At about 1 µs each, {case.count(calls)} Python calls add {case.time_and_share(calls * _FRAME_NS)}, "
+            f"At about 1 µs each, {case.count(calls)} Python calls add "
+            f"{case.time_and_share(calls * _FRAME_NS)}, "
             "so the host looks slower than it is.",
             "Measure once more without with_stack=True.",
             False,
