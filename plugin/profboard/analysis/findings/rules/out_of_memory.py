@@ -2,6 +2,7 @@
 
 from profboard.analysis.findings.case import Case
 from profboard.analysis.findings.finding import Finding
+from profboard.analysis.findings.rules import memory_growth
 from profboard.analysis.memory.failures import out_of_memory
 from profboard.analysis.memory.recordings import recordings
 from profboard.model.units import counted, format_bytes
@@ -16,20 +17,19 @@ def judge(case: Case) -> Finding | None:
     last = failures[-1]
     evidence = f"A request for {format_bytes(last.requested_bytes)} failed"
     evidence += f" in step {last.step}" if last.step else ""
-    advice = (
-        "Free what piles up, if memory grows from step to step. Otherwise use a smaller batch with gradient "
-        "accumulation, activation checkpointing or mixed precision."
-    )
+    advice = "Use a smaller batch with gradient accumulation, activation checkpointing or mixed precision."
     if last.allocated_bytes is not None and last.reserved_bytes is not None:
         evidence += (
             f", with {format_bytes(last.allocated_bytes)} allocated of "
             f"{format_bytes(last.reserved_bytes)} reserved"
         )
         if last.reserved_bytes - last.allocated_bytes >= last.requested_bytes:
-            advice = (
-                "Enough was reserved but not in one piece: try "
-                "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True. " + advice
+            advice += (
+                " Enough was reserved but not in one piece, so also try "
+                "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
             )
+    if memory_growth.judge(case):
+        advice = "Stop the growth from step to step, which is the next finding."
     in_trace = recording is case.profile
     return Finding(
         kind="out_of_memory",
