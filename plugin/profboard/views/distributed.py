@@ -109,7 +109,7 @@ def _find_job(selection: Selection) -> tuple[Job, list[str]]:
         warnings.append(f"{len(failures) - _MOST_FAILURES:,} more files cannot be read.")
     if unpaired:
         warnings.append(f"Left out, with no span recorded together with this one: {listed(unpaired)}.")
-    return build_job(selected, together, counted_steps=selection.step_range is not None), warnings
+    return build_job(selected, together), warnings
 
 
 def _read_members(

@@ -113,12 +113,19 @@ def test_a_worker_without_steps_or_without_collectives(tmp_path):
     assert "No steps are recorded for rank 1 and worker rank2." in result.warnings
 
 
-def test_a_chosen_range_as_the_step(tmp_path):
-    traces = Job(2, delay=SLOW).traces()
+def test_a_chosen_range_as_the_step_is_counted_from_each_recordings_start(tmp_path):
+    def delay(rank, step, place):
+        return SLOW(rank, step, place) + 700 * step**2 * (place == "layer")
+
+    traces = Job(2, delay=delay).traces()
+    second = next(event["ts"] for event in traces[1].events if event["name"] == "ProfilerStep#2")
+    traces[1].events = [event for event in traces[1].events if event["ts"] >= second]
     for event in (event for trace in traces for event in trace.events if "ProfilerStep" in event["name"]):
         event["name"] = "iteration"
     result = every_part(write_ranks(tmp_path, traces), step_range="iteration")
-    assert (len(result.steps), result.straggler.rank, result.straggler.lag_us) == (4, 1, 4000)
+    assert [(each.steps, each.matched_calls) for each in result.workers] == [(4, 12), (3, 12)]
+    assert {each.wait_us for each in result.slowest} == {4000}
+    assert (result.straggler.rank, result.straggler.lag_us) == (1, 4000)
 
 
 @pytest.mark.parametrize("count", [1, 2])

@@ -7,7 +7,7 @@ import numpy as np
 
 from profboard.analysis.distributed.arguments import Signature
 from profboard.analysis.distributed.calls import Calls
-from profboard.analysis.distributed.pairing import Member, shared_steps
+from profboard.analysis.distributed.pairing import Member, both_numbered, shared_steps
 from profboard.analysis.distributed.summary import Figure, Summary
 from profboard.analysis.steps import WHOLE_TRACE
 from profboard.errors import NotFoundError
@@ -62,7 +62,8 @@ class Job:
             names = self.step_names
             have = f"steps {names[0]} to {names[-1]}" if self.has_steps else "no steps"
             raise NotFoundError(f'There is no step "{step}". These workers have {have}.')
-        return self.present & np.array([name == step for name in self.step_names], bool)
+        named: Mask = np.array([name == step for name in self.step_names], bool)
+        return self.present & named
 
     def typical(self, step: str | None) -> Mask:
         """As `choose`, but without incomplete steps: the cells that means are taken over."""
@@ -70,8 +71,7 @@ class Job:
         return chosen & self.complete if (chosen & self.complete).any() else chosen
 
 
-def build_job(selected: Member, members: Sequence[Member], counted_steps: bool = False) -> Job:
-    """`counted_steps` says that each worker's steps are only numbered in order from its own first."""
+def build_job(selected: Member, members: Sequence[Member]) -> Job:
     ordered = sorted(members, key=lambda each: (each.summary.rank is None, each.summary.rank or 0))
     names = [_step_names(selected.summary, each.summary) for each in ordered]
     step_names = sorted({name for own in names for name in own}, key=lambda name: (len(name), name))
@@ -93,8 +93,7 @@ def build_job(selected: Member, members: Sequence[Member], counted_steps: bool =
         members=ordered,
         selected=next(at for at, each in enumerate(ordered) if each is selected),
         step_names=step_names,
-        steps_agree=not counted_steps
-        and all(each.summary.has_steps for each in ordered if each.summary.signatures),
+        steps_agree=all(each.summary.has_step_numbers for each in ordered if each.summary.signatures),
         own_step=own_step,
         complete=complete,
         figures=figures,
@@ -106,7 +105,7 @@ def build_job(selected: Member, members: Sequence[Member], counted_steps: bool =
 
 def _step_names(selected: Summary, other: Summary) -> list[str]:
     """A worker that numbers its steps otherwise gets the numbers of the selected one's steps at that time."""
-    if not (selected.has_steps and other.has_steps) or shared_steps(selected, other):
+    if not both_numbered(selected, other) or shared_steps(selected, other):
         return other.step_names
     ours, theirs = selected.figures[:, Figure.END], other.figures[:, Figure.END]
     apart = np.abs(ours - (theirs[len(theirs) // 2] + other.origin_ns - selected.origin_ns))

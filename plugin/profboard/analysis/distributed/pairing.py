@@ -24,8 +24,12 @@ def distance(one: Summary, other: Summary) -> int:
     return latest_start - min(one.origin_ns + one.end_ns, other.origin_ns + other.end_ns)
 
 
+def both_numbered(one: Summary, other: Summary) -> bool:
+    return one.has_step_numbers and other.has_step_numbers
+
+
 def shared_steps(one: Summary, other: Summary) -> int:
-    return len(set(one.step_names) & set(other.step_names)) if one.has_steps and other.has_steps else 0
+    return len(set(one.step_names) & set(other.step_names)) if both_numbered(one, other) else 0
 
 
 def is_surely_paired(selected: Summary, other: Summary) -> bool:
@@ -37,7 +41,7 @@ def paired_span(selected: Summary, spans: Sequence[Member]) -> Member | None:
     """Step numbers count before time, since clocks differ."""
 
     def fits(other: Summary) -> bool:
-        if selected.has_steps and other.has_steps:
+        if both_numbered(selected, other):
             return shared_steps(selected, other) > 0 or distance(selected, other) < 0
         return True
 

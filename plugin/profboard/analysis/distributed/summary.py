@@ -57,6 +57,8 @@ class Summary:
     end_ns: int
     has_work: bool
     has_steps: bool
+    has_step_numbers: bool
+    """The job numbered the steps. Otherwise they are only counted from the recording's start."""
     step_names: list[str]
     incomplete: list[bool]
     figures: Ints
@@ -98,6 +100,7 @@ def summarize(profile: Profile) -> Summary:
         end_ns=profile.end_ns,
         has_work=len(profile.host) + len(profile.device) > 0,
         has_steps=steps.recorded,
+        has_step_numbers=steps.recorded and steps.range is None,
         step_names=steps.names,
         incomplete=steps.incomplete.tolist(),
         figures=np.column_stack([*figures, *_working_times(profile)]),

@@ -35,10 +35,7 @@ class Judgement:
 
 def judge(job: Job, waits: Waits, step: str | None) -> Judgement:
     cells = job.typical(step) & waits.compared
-    if job.steps_agree or not job.has_steps:
-        cells &= cells.sum(axis=0) > 1
-    elif not all(each.summary.has_steps for each in job.members):
-        cells = np.zeros_like(cells)
+    cells &= cells.sum(axis=0) > 1
     late_in_step = np.full(len(job.step_names), NONE)
     if not cells.any():
         return Judgement("unknown", cells, [], late_in_step)
