@@ -4,8 +4,15 @@ import type { ChoiceProps, Option } from "./controls";
 
 const KEY_MOVES: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10 };
 
+interface PickerProps extends ChoiceProps<string> {
+  /** For options that are only fetched once they are wanted. */
+  onOpen?: () => void;
+  /** Shown under the options. */
+  note?: string;
+}
+
 /** A drop-down list that filters as one types, for choices that may run into thousands. */
-export function Picker({ label, value, options, onChange }: ChoiceProps<string>) {
+export function Picker({ label, value, options, onChange, onOpen, note }: PickerProps) {
   const id = useId();
   const list = useRef<HTMLDivElement>(null);
   const [filter, setFilter] = useState<string | null>(null);
@@ -21,6 +28,7 @@ export function Picker({ label, value, options, onChange }: ChoiceProps<string>)
   }, [filter, active]);
 
   const show = () => {
+    onOpen?.();
     setFilter("");
     setActive(Math.max(chosen, 0));
   };
@@ -90,7 +98,7 @@ export function Picker({ label, value, options, onChange }: ChoiceProps<string>)
                 {option.label}
               </div>
             ))}
-            {!shown.length && <p class="muted">No match</p>}
+            {(note || !shown.length) && <p class="muted">{note || "No match"}</p>}
           </div>
         )}
       </div>

@@ -3,7 +3,7 @@ import { Boundary } from "../components/Slot";
 import { Empty, Failure, Loading, Warnings } from "../components/status";
 import { label } from "../lib/format";
 import { pages } from "../registry";
-import { RunsContext, SelectionContext } from "../state/selection";
+import { RunsContext, SelectionContext, usePeak } from "../state/selection";
 import { setUrl, useUrlValue } from "../state/url";
 import { Rail } from "./Rail";
 import { resolve } from "./resolve";
@@ -24,9 +24,10 @@ export function App() {
   const pickedStep = useUrlValue("step");
   const step = page?.pickers?.includes("step") === false ? undefined : pickedStep;
   const step_range = useUrlValue("step_range");
+  const [peak_tflops, peak_gbps] = [usePeak("peak_tflops"), usePeak("peak_gbps")];
   const selection = useMemo(
-    () => ({ run, worker, span, step, step_range }),
-    [run, worker, span, step, step_range],
+    () => ({ run, worker, span, step, step_range, peak_tflops, peak_gbps }),
+    [run, worker, span, step, step_range, peak_tflops, peak_gbps],
   );
 
   // Naming the default run in the URL keeps it in view when a new run sorts before it.

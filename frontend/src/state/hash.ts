@@ -4,8 +4,8 @@ export type UrlState = Readonly<Record<string, string>>;
 /** Changes to the state: null or "" removes a key, and undefined leaves it alone. */
 export type UrlPatch = Record<string, string | number | boolean | null | undefined>;
 
-/** What the top bar holds. It is kept from view to view; all other keys belong to one view. */
-const SHARED_KEYS = ["run", "worker", "span", "step", "step_range", "unit"];
+/** What the top bar holds, and the user's peaks. It is kept from view to view; all other keys belong to one view. */
+const SHARED_KEYS = ["run", "worker", "span", "step", "step_range", "unit", "peak_tflops", "peak_gbps"];
 /** TensorBoard's own keys (`regexInput`, `_smoothingWeight`) never look like ours. */
 const OUR_KEY = /^[a-z][a-z0-9_]*$/;
 

@@ -1,6 +1,7 @@
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
 import type { RunEntry as Run, Runs } from "../generated/runs";
+import { useUrlValue } from "./url";
 
 export type { Run, Runs };
 
@@ -11,6 +12,8 @@ export type Selection = {
   span?: string;
   step?: string;
   step_range?: string;
+  peak_tflops?: string;
+  peak_gbps?: string;
 };
 
 export const RunsContext = createContext<Runs | null>(null);
@@ -27,6 +30,12 @@ export function useRevision(): Runs["revision"] | undefined {
 
 export function useSelection(): Selection {
   return useContext(SelectionContext);
+}
+
+/** A peak rate from the URL, unless it is one that the server would refuse. */
+export function usePeak(key: "peak_tflops" | "peak_gbps"): string | undefined {
+  const peak = Number(useUrlValue(key));
+  return peak >= 1e-6 && peak <= 1e9 ? String(peak) : undefined;
 }
 
 export function runLabel(name: string): string {

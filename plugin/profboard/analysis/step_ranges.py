@@ -30,7 +30,7 @@ _STAGE_WORDS = {
     "decode": re.compile(r"decode(?!r)", re.IGNORECASE),
 }
 _NUMBER = re.compile(r"\d+")
-_MOST_CANDIDATES = 40
+_MOST_CANDIDATES = 500
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
+from profboard.analysis.critical_path.highlight import PathHighlight, highlight
 from profboard.analysis.steps import WHOLE_TRACE
 from profboard.analysis.trace.event import EventDetail, event_detail
 from profboard.analysis.trace.export.extent import of_range, of_step
@@ -84,6 +85,10 @@ def answer_search(selection: Selection, options: SearchOptions) -> Matches:
     return search(selection.profile(), options.name, options.whole, options.start, options.event)
 
 
+def answer_critical_path(selection: Selection, options: ExportOptions) -> PathHighlight:
+    return highlight(selection.profile(), options.step, options.start, options.end)
+
+
 def answer_export(selection: Selection, options: ExportOptions) -> Download:
     profile, extent, part = selection.profile(), None, ""
     step = None if options.step == WHOLE_TRACE else options.step
@@ -108,6 +113,7 @@ VIEW = View(
         "event": answer_event,
         "window": answer_window,
         "longest": answer_longest,
+        "critical_path": answer_critical_path,
     },
     tables={
         "tracks": ("key", "name", "group", "lanes", "events"),

@@ -3,7 +3,6 @@ import {
   Answer,
   Empty,
   Loaded,
-  type NoProps,
   Section,
   Segmented,
   Slot,
@@ -21,7 +20,7 @@ import { Details } from "./Details";
 declare module "../../registry" {
   interface Slots {
     "kernels.row": { name: string; operator: string | null };
-    "kernels.below": NoProps;
+    "kernels.below": { kernels: Kernels };
   }
 }
 
@@ -74,7 +73,7 @@ function KernelsPage() {
             <>
               <Charts kernels={kernels} />
               <AllKernels byName={kernels} />
-              <Slot name="kernels.below" props={{}} />
+              <Slot name="kernels.below" props={{ kernels }} />
             </>
           )}
           {kernels.copies.length > 0 && (

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import type { OperatorRow } from "../../generated/operators";
 import { Badge, type Column, Name, Segmented, Table, UNKNOWN, useUrlChoice } from "../../ui";
+import { withRates } from "../roofline/columns";
 import { figureColumns, type Side } from "./columns";
 
 interface OperatorTableProps {
@@ -22,6 +23,7 @@ interface OperatorTableProps {
 const FIGURES = [
   { value: "totals", label: "Totals" },
   { value: "calls", label: "Per call" },
+  { value: "rates", label: "Rates" },
 ] as const;
 
 /** Rows that could be mistaken for operators. */
@@ -51,7 +53,10 @@ function Shapes({ shapes }: { shapes: string | null }) {
 export function OperatorTable({ id, noun, shareHints, controls, nested, ...rest }: OperatorTableProps) {
   const { rows } = rest;
   const hasDevice = rows.some((row) => row.device_total_us !== null);
-  const [figures, setFigures] = useUrlChoice(`${id}_figures`, ["totals", "calls"]);
+  const hasRates = useMemo(() => rows.some((row) => row.model_flops || row.model_bytes), [rows]);
+  const choices = FIGURES.filter(({ value }) => ({ totals: true, calls: hasDevice, rates: hasRates })[value]);
+  const [wanted, setFigures] = useUrlChoice(`${id}_figures`, ["totals", "calls", "rates"]);
+  const figures = choices.some(({ value }) => value === wanted) ? wanted : "totals";
   const columns = useMemo(
     (): Column<OperatorRow>[] => [
       { key: "name", title: noun, render: (row) => <OperatorName row={row} /> },
@@ -63,7 +68,7 @@ export function OperatorTable({ id, noun, shareHints, controls, nested, ...rest 
         kind: "text",
         hidden: rows.every((row) => row.shapes === null),
       },
-      ...figureColumns(rows, figures, shareHints),
+      ...withRates(figureColumns(rows, figures, shareHints), rows, figures === "rates"),
     ],
     [rows, noun, figures, shareHints],
   );
@@ -76,14 +81,14 @@ export function OperatorTable({ id, noun, shareHints, controls, nested, ...rest 
       rowKey={({ name, shapes }) => `${name}\n${shapes}`}
       trace={({ event_id }) => ({ event: event_id })}
       controls={
-        (controls || hasDevice) && (
+        (controls || choices.length > 1) && (
           <>
             {controls}
-            {hasDevice && (
+            {choices.length > 1 && (
               <Segmented
                 label={`Figures of ${rest.label.toLowerCase()}`}
                 value={figures}
-                options={FIGURES}
+                options={choices}
                 onChange={setFigures}
               />
             )}

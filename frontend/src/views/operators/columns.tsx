@@ -2,7 +2,7 @@ import type { OperatorRow } from "../../generated/operators";
 import { type Column, label, useFormat } from "../../ui";
 
 export type Side = "host" | "device";
-export type Figures = "totals" | "calls";
+export type Figures = "totals" | "calls" | "rates";
 
 export const SIDES = [
   { value: "host", label: "Host" },

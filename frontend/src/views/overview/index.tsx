@@ -1,5 +1,5 @@
 import type { Overview } from "../../generated/overview";
-import { Answer, Loaded, type NoProps, Slot, useApi, type View, ViewLink, Warnings } from "../../ui";
+import { Answer, Loaded, Slot, useApi, type View, ViewLink, Warnings } from "../../ui";
 import { Breakdown } from "./Breakdown";
 import { Environment } from "./Environment";
 import { EventTypes } from "./EventTypes";
@@ -10,8 +10,8 @@ import { Steps } from "./Steps";
 
 declare module "../../registry" {
   interface Slots {
-    "overview.top": NoProps;
-    "overview.breakdown": NoProps;
+    "overview.top": { overview: Overview };
+    "overview.breakdown": { overview: Overview };
   }
 }
 
@@ -20,7 +20,7 @@ function Timing({ overview }: { overview: Overview }) {
     <>
       <Figures overview={overview} />
       <Breakdown overview={overview} />
-      <Slot name="overview.breakdown" props={{}} />
+      <Slot name="overview.breakdown" props={{ overview }} />
       <Phases overview={overview} />
       {overview.has_steps && <Steps overview={overview} />}
       <EventTypes overview={overview} />
@@ -36,7 +36,7 @@ function OverviewPage() {
         <>
           <Answer>{overview.answer}</Answer>
           <Warnings warnings={overview.warnings} />
-          <Slot name="overview.top" props={{}} />
+          <Slot name="overview.top" props={{ overview }} />
           {overview.host || overview.devices.length ? (
             <Timing overview={overview} />
           ) : (

@@ -74,6 +74,10 @@ def choose_step(profile: Profile, name: str | None) -> int:
     )
 
 
+def is_approximate(profile: Profile) -> bool:
+    return len(profile.device) > 0 and not has_sync_records(profile)
+
+
 def critical_path(profile: Profile, step: str | None = None) -> CriticalPath:
     steps, chosen = find_steps(profile), choose_step(profile, step)
     path, whole = walk(profile, chosen), int(steps.end[chosen] - steps.start[chosen])
@@ -110,7 +114,7 @@ def critical_path(profile: Profile, step: str | None = None) -> CriticalPath:
         start_ns=int(steps.start[chosen]),
         end_ns=int(steps.end[chosen]),
         duration_us=us(whole),
-        approximate=len(profile.device) > 0 and not has_sync_records(profile),
+        approximate=is_approximate(profile),
         device_events=int(count_by(path.leg, len(Leg))[Leg.WORK]),
         categories=sorted(categories, key=lambda row: -row.time_us),
         operators=sorted(operators, key=lambda row: -row.time_us),

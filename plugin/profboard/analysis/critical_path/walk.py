@@ -11,6 +11,7 @@ from profboard.analysis.critical_path.threads import find_waits
 from profboard.analysis.source.credit import main_thread
 from profboard.analysis.steps import find_steps
 from profboard.model.arrays import NONE, Ints, lookup
+from profboard.model.memo import memoized
 from profboard.model.profile import Profile
 
 
@@ -36,6 +37,7 @@ class Path:
     """For a host leg the thread; otherwise the device event that it is, or leads to."""
 
 
+@memoized
 def walk(profile: Profile, step: int) -> Path:
     steps, device, main = find_steps(profile), profile.device, main_thread(profile)
     begin, time = int(steps.start[step]), int(steps.end[step])

@@ -1,0 +1,52 @@
+import type { GraphKernel, GraphRow, Kernels } from "../../generated/kernels";
+import { type Column, Section, Table } from "../../ui";
+
+const REPLAY = "Of a replay, from the start of its first node to the end of its last.";
+
+const COLUMNS: Column<GraphRow>[] = [
+  { key: "name", title: "Graph", width: 110 },
+  { key: "launched_by", title: "Launched by", kind: "name" },
+  { key: "replays", title: "Replays" },
+  { key: "nodes", title: "Nodes", hint: "Kernels, copies and sets in one replay." },
+  { key: "total_us", title: "Total", hint: "Of all replays.", bar: true },
+  { key: "mean_us", title: "Per replay", hint: REPLAY },
+  { key: "max_us", title: "Max", hint: REPLAY },
+  { key: "min_us", title: "Min", hint: REPLAY },
+  { key: "work_us", title: "Work", hint: "The summed durations of a replay's nodes, on average." },
+];
+
+const NODE_COLUMNS: Column<GraphKernel>[] = [
+  { key: "name", title: "Kernel" },
+  { key: "calls", title: "Calls per replay" },
+  { key: "time_us", title: "Time per replay", bar: true, width: 120 },
+];
+
+export function Graphs({ kernels }: { kernels: Kernels }) {
+  if (!kernels.graphs.length) return null;
+  return (
+    <Section
+      title="Graphs"
+      hint="Replays of CUDA or HIP graphs. Those with the same nodes count as one graph."
+    >
+      <Table
+        id="graphs"
+        label="Graphs"
+        rows={kernels.graphs}
+        columns={COLUMNS}
+        sort="-total_us"
+        rowKey={({ name }) => name}
+        trace={({ event_id }) => ({ event: event_id })}
+        expand={(graph) => (
+          <Table
+            label={`Kernels of ${graph.name}`}
+            rows={graph.kernels}
+            columns={NODE_COLUMNS}
+            trace={({ name }) => ({ name })}
+            maxHeight="320px"
+            bare
+          />
+        )}
+      />
+    </Section>
+  );
+}

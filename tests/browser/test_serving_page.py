@@ -1,0 +1,52 @@
+from playwright.sync_api import expect
+
+from tests.support.traces import Trace
+
+ONE_LINE_PIXELS = 50
+
+
+def test_latency_by_stage(tmp_path, start_tensorboard, new_tab):
+    trace = Trace().range("step[EXTEND bs=1 toks=512]", 0, 9000)
+    for at, length in enumerate([1000, 1200, 3000]):
+        trace.range("step[DECODE bs=1]", 10_000 + 4000 * at, length)
+    trace.write(tmp_path / "serving/worker0.pt.trace.json")
+    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    page = tab.open()
+    assert [(row["Stage"], row["Steps"], row["Median"], row["p99"]) for row in tab.rows("Stages")] == [
+        ("Prefill", "1", "9.00 ms", "9.00 ms"),
+        ("Decode", "3", "1.20 ms", "3.00 ms"),
+    ]
+    assert tab.accessibility_faults() == []
+    tab.screenshots("serving-latency")
+    page.get_by_role("table", name="Stages").get_by_role("link", name="Step 4").click()
+    assert (tab.state["view"], tab.state["step"]) == ("trace", "4")
+
+
+def test_any_repeated_range_can_be_the_step(tab):
+    asked = []
+    tab.window.on("request", lambda request: asked.append(request.url))
+    page = tab.open(run="resnet_input_bound")
+    assert not [url for url in asked if "step_ranges" in url]
+    assert page.locator(".topbar").bounding_box()["height"] < ONE_LINE_PIXELS
+
+    ranges = tab.api("overview/step_ranges", run="resnet_input_bound")["rows"]
+    chosen = max(ranges, key=lambda row: len(row["name"]))
+    tab.pick("Step is", chosen["name"])
+    assert tab.state["step_range"] == chosen["name"]
+    assert tab.rows("Stages")[0]["Steps"] == str(chosen["calls"])
+    assert page.locator(".topbar").bounding_box()["height"] < ONE_LINE_PIXELS
+    assert page.locator(".topbar").evaluate("bar => bar.scrollWidth <= bar.clientWidth")
+    page.get_by_role("combobox", name="Step is").click()
+    tab.screenshots("serving-picker")
+    page.get_by_role("option", name="Automatic").click()
+    expect(page.get_by_role("region", name="Latency")).to_be_hidden()
+
+
+def test_graph_replays(tab):
+    page = tab.open("kernels", run="gpt_cuda_graphs")
+    graph = tab.api("kernels", run="gpt_cuda_graphs")["graphs"][0]
+    row = tab.rows("Graphs")[0]
+    assert (row["Graph"], row["Replays"]) == (graph["name"], str(graph["replays"]))
+    page.get_by_role("table", name="Graphs").get_by_role("button", expanded=False).first.click()
+    assert tab.rows(f"Kernels of {graph['name']}")[0]["Calls per replay"] == str(graph["kernels"][0]["calls"])
+    tab.screenshots("serving-graphs", whole=True)
