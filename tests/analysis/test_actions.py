@@ -62,7 +62,20 @@ def test_ranks_are_side_by_side_whichever_worker_is_selected(tmp_path):
         ("save", None),
     ]
     assert comparison.rows[3].totals_us == [SECOND, None, None]
-    assert "training_step: rank 10 takes 25.0 s longer than rank 0" in results[0].answer
+    assert "training_step, where rank 10 takes 25.0 s longer than rank 0" in results[0].answer
+
+
+def test_the_answer_names_the_slow_loader_and_the_wait_for_it(tmp_path):
+    for rank, (load, backward) in enumerate([(1, 31), (28, 3)]):
+        actions = {"run_training_batch": backward + 2, "train_dataloader_next": load, "training_step": 2}
+        actions |= {"backward": backward, "on_after_backward": 0.1, "run_training_epoch": 35}
+        (tmp_path / f"fit-perf-{rank}.txt").write_text(simple_report(100, actions))
+    assert profboard.load(tmp_path).actions().answer == (
+        "In fit, rank 0, the longest single action is backward, at 31.0 s: 31.0% of 100 s. "
+        "65.0 s is unaccounted for. Ranks differ most in backward, where rank 0 takes 28.0 s longer than "
+        "rank 1, and in train_dataloader_next, where rank 1 takes 27.0 s longer than rank 0. "
+        "The backward pass includes waiting for the other ranks."
+    )
 
 
 @pytest.mark.parametrize("worker", ["zeta", "fit-perf"])

@@ -1,6 +1,8 @@
 import type { Report } from "../../generated/actions";
 import { type Bar, BarList, Section, TopPicker, useColors, useFormat, useTop } from "../../ui";
 
+const OWN_SHARE = 0.99;
+
 /** Innermost actions, and what is left of those around them, so that no time shows twice. */
 export function OwnTimes({ report: { rows } }: { report: Report }) {
   const { time, share } = useFormat();
@@ -11,7 +13,9 @@ export function OwnTimes({ report: { rows } }: { report: Report }) {
   const bars: Bar[] = rows
     .map((row) => {
       const isOuter = row.kind === "total" || parents.has(row.name);
-      return { row, isOuter, value: (isOuter ? row.unaccounted_us : row.total_us) ?? 0 };
+      const value = (isOuter ? row.unaccounted_us : row.total_us) ?? 0;
+      // An action that holds only a few empty hooks is shown as itself.
+      return { row, value, isOuter: row.kind === "total" || value < OWN_SHARE * row.total_us };
     })
     .filter(({ value }) => value > 0)
     .sort((a, b) => b.value - a.value)

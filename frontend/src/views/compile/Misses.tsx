@@ -34,7 +34,7 @@ const BREAKS: Column<GraphBreak>[] = [
 ];
 
 const REGIONS: Column<Region>[] = [
-  { key: "name", title: "Region", kind: "text", hint: HINTS.region },
+  { key: "name", title: "Region", kind: "text", width: 170, hint: HINTS.region },
   sourceColumn("The function that was compiled."),
   { key: "calls", title: "Calls" },
   { key: "total_us", title: "Total", hint: "With the regions that it calls or resumes in.", bar: true },

@@ -42,8 +42,6 @@ _RULES: list[tuple[str, tuple[str, ...], Nesting]] = [
     (rf"(?!training_step_and_backward)({_IN_CLOSURE})", ("training_step_and_backward",), "inside"),
     (_IN_CLOSURE, (_OPTIMIZER_STEP,), "inside"),
     (r"on_before_optimizer_step", (_OPTIMIZER_STEP, _MANUAL_STEP), "inside"),
-    # Without an optimizer step of Lightning's, the training step does the optimization itself.
-    (rf"{_BACKWARD}|{_MANUAL_STEP}|on_before_optimizer_step", ("training_step",), "inside"),
     (r"configure_gradient_clipping", (_OPTIMIZER_STEP,), "inside"),
     (rf"{_OPTIMIZER_STEP}|{_IN_CLOSURE}", (_BATCH, _EPOCH), "inside"),
     (rf"{_EVALUATION}|lr_scheduler_step", (_EPOCH,), "partly"),
@@ -67,6 +65,8 @@ def known_places(actions: Sequence[Action]) -> dict[str, Place]:
     accumulates = bool(steps and batches) and _calls(steps[0]) < _calls(batches[0])
 
     def place(name: str) -> Place | None:
+        if holders[_MANUAL_STEP] and hooks[name] in ("backward", _MANUAL_STEP):
+            return next(((each.name, "inside") for each in named("training_step")), None)
         for pattern, around, nesting in _RULES:
             if not re.fullmatch(pattern, hooks[name]):
                 continue

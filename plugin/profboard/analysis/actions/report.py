@@ -147,33 +147,61 @@ def _answer(reports: list[Report], comparisons: list[Comparison]) -> str:
             "This run has no report of actions. Record one with Lightning's "
             'Trainer(profiler=SimpleProfiler(logdir, "actions")), or with profboard.record.ActionTimer.'
         )
-    sentences = [_lead(reports[0])]
-    spreads = [(comparison.rows[0], comparison) for comparison in comparisons if comparison.rows]
-    if spreads:
-        row, comparison = max(spreads, key=lambda each: each[0].spread_us or 0)
-        if row.spread_us:
-            where = (
-                f" of {comparison.stage}" if comparison.stage != reports[0].stage and comparison.stage else ""
-            )
-            sentences.append(
-                f"Ranks differ most in {row.name}{where}: rank {row.slowest_rank} takes "
-                f"{format_time(1000 * row.spread_us)} longer than rank {row.fastest_rank}."
-            )
+    sentences = _lead(reports[0])
+    if comparisons:
+        widest = max(comparisons, key=lambda each: max((row.spread_us or 0 for row in each.rows), default=0))
+        sentences += _difference(widest, reports[widest.reports[0] - 1], reports[0].stage)
     return " ".join(sentences)
 
 
-def _lead(report: Report) -> str:
-    parents = {row.parent for row in report.rows if row.kind == "action"}
-    innermost = [row for row in report.rows if row.kind == "action" and row.name not in parents]
-    innermost = innermost or [row for row in report.rows if row.kind == "module"]
-    if not innermost:
-        return "The report lists no actions."
-    longest = max(innermost, key=lambda row: row.total_us)
+def _lead(report: Report) -> list[str]:
+    single = _single_actions(report) or [row for row in report.rows if row.kind == "module"]
+    if not single:
+        return ["The report lists no actions."]
+    longest, total = max(single, key=lambda row: row.total_us), report.rows[0]
     where = ", ".join(filter(None, [report.stage, None if report.rank is None else f"rank {report.rank}"]))
     lead = f"In {where}, the" if where else "The"
-    sentence = f"{lead} longest single action is {longest.name}, at {format_time(1000 * longest.total_us)}"
+    sentence = f"{lead} longest single action is {longest.name}, at {_time(longest.total_us)}"
     if longest.total_share is None:
-        return f"{sentence}."
-    return (
-        f"{sentence}: {format_share(longest.total_share)} of {format_time(1000 * report.rows[0].total_us)}."
+        return [f"{sentence}."]
+    sentences = [f"{sentence}: {format_share(longest.total_share)} of {_time(total.total_us)}."]
+    if total.unaccounted_us and total.unaccounted_us > longest.total_us:
+        sentences.append(f"{_time(total.unaccounted_us)} is unaccounted for.")
+    return sentences
+
+
+def _difference(comparison: Comparison, report: Report, stage_above: str | None) -> list[str]:
+    """The largest spread, and one like it the other way round: one rank's delay is another's wait."""
+    holders = {row.name for row in report.rows} - {row.name for row in _single_actions(report)}
+    rows = [row for row in comparison.rows if row.spread_us and row.name not in holders]
+    rows = rows or [row for row in comparison.rows if row.spread_us]
+    if not rows:
+        return []
+    least = (rows[0].spread_us or 0) / 2
+    opposite = [
+        row for row in rows if row.slowest_rank != rows[0].slowest_rank and (row.spread_us or 0) >= least
+    ]
+    named = [rows[0], *opposite[:1]]
+    clauses = (
+        f"in {row.name}, where rank {row.slowest_rank} takes {_time(row.spread_us or 0)} longer than rank "
+        f"{row.fastest_rank}"
+        for row in named
     )
+    lead = f"In {comparison.stage}, ranks" if comparison.stage not in (None, stage_above) else "Ranks"
+    sentences = [f"{lead} differ most {', and '.join(clauses)}."]
+    if any(row.name.endswith("backward") for row in named):
+        sentences.append("The backward pass includes waiting for the other ranks.")
+    return sentences
+
+
+def _single_actions(report: Report) -> list[ActionRow]:
+    """Those that spend less than half of their time in other actions."""
+    rows = [row for row in report.rows if row.kind == "action"]
+    inner: dict[str | None, float] = defaultdict(float)
+    for row in rows:
+        inner[row.parent] += row.total_us
+    return [row for row in rows if row.name not in inner or inner[row.name] < row.total_us / 2]
+
+
+def _time(time_us: float) -> str:
+    return format_time(1000 * time_us)

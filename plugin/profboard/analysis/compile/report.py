@@ -152,7 +152,9 @@ def _lead(state: Status, covered: Coverage) -> str:
 def _faults(report: Compile) -> list[str]:
     sentences = []
     if report.breaks:
-        sentences.append(f"Graphs break in {counted(len(report.breaks), 'region')}.")
+        # A frame breaks again each time that it is recompiled.
+        frames = {each.region.rpartition("/")[0] for each in report.breaks}
+        sentences.append(f"Graphs break in {counted(len(frames), 'place')}.")
     if report.missed:
         first = report.missed[0]
         place = f" in {first.source}" if first.source else ""

@@ -23,7 +23,8 @@ T = TypeVar("T")
 # A logger may put its own words before the title.
 _TITLE = re.compile(r"(?:\b([A-Z][A-Z0-9_]*) )?Profiler Report$")
 _RECOGNISED = re.compile(
-    r"Profiler Report[ \t\r]*\n\s*(\Z|-{20}|Profile stats for: |# profboard )|Action\s*\|\s*Mean duration \(s\)"
+    r"Profiler Report[ \t\r]*\n\s*(\Z|-{20}|Profile stats for: |# profboard )"
+    r"|Action\s*\|\s*Mean duration \(s\)"
 )
 _TRAILER = "# profboard "
 _STAGE_IN_NAME = re.compile(r"(fit|validate|test|predict)-")
