@@ -65,7 +65,7 @@ def known_places(actions: Sequence[Action]) -> dict[str, Place]:
     accumulates = bool(steps and batches) and _calls(steps[0]) < _calls(batches[0])
 
     def place(name: str) -> Place | None:
-        if holders[_MANUAL_STEP] and hooks[name] in ("backward", _MANUAL_STEP):
+        if holders[_MANUAL_STEP] and re.fullmatch(f"{_BACKWARD}|{_MANUAL_STEP}", hooks[name]):
             return next(((each.name, "inside") for each in named("training_step")), None)
         for pattern, around, nesting in _RULES:
             if not re.fullmatch(pattern, hooks[name]):
