@@ -1,0 +1,1 @@
+"""What changed between two selections, and which changes explain the step."""

@@ -1,0 +1,197 @@
+"""Set the figures of two digests side by side."""
+
+import math
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+from profboard.analysis.compare.charges import ChargeKind
+from profboard.analysis.compare.digest import Costs, Digest
+from profboard.analysis.compare.tally import Sample
+from profboard.analysis.compile.fused_names import fused_operators
+from profboard.analysis.kernel_names import classify
+from profboard.analysis.result import share
+
+Status = Literal["added", "removed"]
+
+
+class Delta(msgspec.Struct):
+    """Means per step."""
+
+    base_us: float
+    new_us: float
+    delta_us: float
+    noise: bool | None
+    """Whether the change is within the steps' own spread. Unknown between two single steps."""
+
+
+class Part(Delta):
+    name: str
+
+
+class Change(Part):
+    kind: ChargeKind
+    status: Status | None
+    operator: str | None
+    """For a kernel or a copy, what launched its longest call."""
+
+
+class Row(msgspec.Struct):
+    name: str
+    status: Status | None
+    base_calls: float
+    new_calls: float
+    delta_us: float
+    """With `noise`, that of `host` or of `device`, whichever changed more."""
+    noise: bool | None
+    host: Delta | None
+    device: Delta | None
+
+
+class KernelChange(Part):
+    status: Status | None
+    base_calls: float
+    new_calls: float
+    family: str
+    operator: str | None
+    fused_into: list[str]
+    """For a removed kernel, the added ones that are named after its operator."""
+
+
+class PeakChange(msgspec.Struct):
+    name: str
+    base_bytes: int | None
+    new_bytes: int | None
+    delta_bytes: int | None
+    delta_share: float | None
+
+
+class FindingChange(msgspec.Struct):
+    kind: str
+    status: Literal["gone", "new", "remains"]
+    title: str
+    base_severity: str | None
+    new_severity: str | None
+    base_at_stake_us: float | None
+    new_at_stake_us: float | None
+
+
+class Pair:
+    def __init__(self, base: Digest, new: Digest) -> None:
+        self.base, self.new = base, new
+
+    def spread(self, base: Sample | None, new: Sample | None) -> float | None:
+        """The standard deviation of the difference between one step of each side."""
+        if self.base.steps < 2 and self.new.steps < 2:
+            return None
+        return math.hypot(*(each.spread_us or 0 for each in (base, new) if each))
+
+    def delta(self, base: Sample | None, new: Sample | None) -> tuple[float, float, float, bool | None]:
+        """The fields of a Delta. What a side lacks takes no time there."""
+        before, after = (each.mean_us if each else 0.0 for each in (base, new))
+        spread = self.spread(base, new)
+        return before, after, after - before, None if spread is None else abs(after - before) <= spread
+
+    def parts(self, names: Iterable[str], base: dict[str, Sample], new: dict[str, Sample]) -> list[Part]:
+        return [Part(*self.delta(base.get(name), new.get(name)), name) for name in names]
+
+    def changes(self) -> list[Change]:
+        changes = []
+        for kind in self.base.charges | self.new.charges:
+            base, new = self.base.charges.get(kind, {}), self.new.charges.get(kind, {})
+            # What takes none of the step's time may still run, hidden behind other work.
+            tables = self._tables(f"{kind}s")
+            for name in base | new:
+                status = _status(name, *tables) if tables else None
+                operator = self._operator(name) if kind in ("kernel", "copy") else None
+                changes.append(Change(*self.delta(base.get(name), new.get(name)), name, kind, status, operator))
+        return sorted((each for each in changes if each.delta_us), key=_largest_first)
+
+    def rows(self, table: str) -> list[Row]:
+        if not (tables := self._tables(table)):
+            return []
+        base, new = tables
+        rows = []
+        for name in base.calls | new.calls:
+            host, device = (
+                None if before is None or after is None else Delta(*self.delta(before.get(name), after.get(name)))
+                for before, after in ((base.host, new.host), (base.device, new.device))
+            )
+            larger = max(filter(None, (device, host)), key=lambda each: abs(each.delta_us))
+            calls = base.calls.get(name, 0.0), new.calls.get(name, 0.0)
+            rows.append(Row(name, _status(name, base, new), *calls, larger.delta_us, larger.noise, host, device))
+        return sorted(rows, key=_largest_first)
+
+    def kernels(self) -> list[KernelChange]:
+        rows = self.rows("kernels")
+        fusing: dict[str, list[str]] = {}
+        for row in rows:
+            for operator in (row.status == "added" and fused_operators(row.name)) or []:
+                fusing.setdefault(operator.strip("_"), []).append(row.name)
+
+        def fused_into(name: str) -> list[str]:
+            callers = (each.removeprefix("aten::").strip("_") for each in self.base.callers.get(name, []))
+            return next((fusing[caller] for caller in callers if caller in fusing), [])
+
+        return [
+            KernelChange(
+                *msgspec.structs.astuple(row.device),
+                name=row.name,
+                status=row.status,
+                base_calls=row.base_calls,
+                new_calls=row.new_calls,
+                family=classify(row.name)[0],
+                operator=self._operator(row.name),
+                fused_into=fused_into(row.name) if row.status == "removed" else [],
+            )
+            for row in rows
+            if row.device
+        ]
+
+    def memory(self) -> list[PeakChange]:
+        base, new = self.base.peak_bytes, self.new.peak_bytes
+        # Two workers of one job each have one device, under different numbers.
+        devices = [[name for name in side if name.lower() != "cpu"] for side in (base, new)]
+        if [len(names) for names in devices] == [1, 1]:
+            base = {devices[1][0] if name in devices[0] else name: peak for name, peak in base.items()}
+        rows = []
+        for name in base | new:
+            delta = new[name] - base[name] if name in base and name in new else None
+            part = None if delta is None else share(delta, base[name])
+            rows.append(PeakChange(name, base.get(name), new.get(name), delta, part))
+        return sorted(rows, key=lambda row: -abs(row.delta_bytes or 0))
+
+    def findings(self) -> list[FindingChange]:
+        base, new = ({each.kind: each for each in side.findings} for side in (self.base, self.new))
+        rows = []
+        for kind, finding in (base | new).items():
+            before, after = base.get(kind), new.get(kind)
+            rows.append(
+                FindingChange(
+                    kind,
+                    "remains" if before and after else "gone" if before else "new",
+                    finding.title,
+                    before.severity if before else None,
+                    after.severity if after else None,
+                    before.at_stake_us if before else None,
+                    after.at_stake_us if after else None,
+                )
+            )
+        return sorted(rows, key=lambda row: ("new", "gone", "remains").index(row.status))
+
+    def _tables(self, table: str) -> tuple[Costs, Costs] | None:
+        base, new = self.base.tables.get(table), self.new.tables.get(table)
+        return (base, new) if base and new else None
+
+    def _operator(self, kernel: str) -> str | None:
+        callers = self.new.callers.get(kernel) or self.base.callers.get(kernel) or []
+        return next((name for name in callers if name != kernel), None)
+
+
+def _status(name: str, base: Costs, new: Costs) -> Status | None:
+    return "added" if name not in base.calls else "removed" if name not in new.calls else None
+
+
+def _largest_first(row: Part | Row) -> tuple[float, str]:
+    return -abs(row.delta_us), row.name

@@ -1,0 +1,140 @@
+"""Say what explains a change, and what makes two selections hard to compare."""
+
+from collections import defaultdict
+
+from profboard.analysis.compare.digest import Digest
+from profboard.analysis.compare.rows import Change, KernelChange, Pair, Part, PeakChange
+from profboard.analysis.kernel_names import classify
+from profboard.model.units import counted, format_bytes, format_number, format_share, format_time
+
+# Smaller effects are left to the tables.
+_NOTABLE_STEP_SHARE = 0.02
+_NOTABLE_CAUSE_SHARE = 0.2
+_NOTABLE_PEAK_SHARE = 0.05
+_LONGEST_NAME = 70
+
+
+def answer(
+    pair: Pair, step: Part, changes: list[Change], kernels: list[KernelChange], memory: list[PeakChange]
+) -> str:
+    subject = "step" if pair.base.has_steps or pair.new.has_steps else "recording"
+    if not step.delta_us:
+        opening = f"No change: the {subject} takes {_time(step.new_us)} on both sides."
+    else:
+        direction = "slower" if step.delta_us > 0 else "faster"
+        amount = f"{format_share(abs(step.delta_us) / step.base_us)} " if step.base_us else ""
+        if step.new_us >= 2 * step.base_us > 0:
+            amount, direction = f"{format_number(step.new_us / step.base_us)} times ", "as long"
+        opening = f"The {subject} is {amount}{direction}: {_time(step.base_us)} → {_time(step.new_us)}."
+        if step.noise:
+            spread = pair.spread(pair.base.step, pair.new.step) or 0
+            opening += f" That is within the steps' own spread of {_time(spread)}, so it may be noise."
+    sentences = [opening, _causes(pair, step, changes), _replaced_kernels(step, kernels), _peak(memory)]
+    return " ".join(filter(None, sentences))
+
+
+def without_times(base: Digest, new: Digest, memory: list[PeakChange]) -> str:
+    which = "The new profile has" if base.step else "The base has" if new.step else "Both profiles have"
+    return f"{which} no operators and no device work, so there are no times to compare. {_peak(memory)}".strip()
+
+
+def warnings(base: Digest, new: Digest) -> list[str]:
+    notes = [
+        f"{label}: {warning}"
+        for label, side, other in (("Base", base, new), ("New", new, base))
+        for warning in side.warnings
+        if warning not in other.warnings
+    ]
+    notes += [warning for warning in new.warnings if warning in base.warnings]
+    if not base.step or not new.step:
+        return notes
+    if base.has_steps != new.has_steps:
+        whole = "new profile" if base.has_steps else "base"
+        notes.append(f"The {whole} has no steps, so its whole recording is set against one step.")
+    if base.options != new.options:
+        before, after = (", ".join(side.options) or "none" for side in (base, new))
+        notes.append(f"The profiler's options differ, and each slows the host. Base: {before}. New: {after}.")
+    if base.device_name and new.device_name and base.device_name != new.device_name:
+        notes.append(f"The devices differ. Base: {base.device_name}. New: {new.device_name}.")
+    for table, costs in base.tables.items():
+        if (costs is None) != (new.tables[table] is None):
+            notes.append(f"Only the {'base' if costs else 'new profile'} has {table}, so their table is empty.")
+    return notes
+
+
+def _causes(pair: Pair, step: Part, changes: list[Change]) -> str:
+    has_device = bool(pair.base.categories and pair.new.categories)
+    groups: dict[str, list[Change]] = defaultdict(list)
+    for change in changes:
+        groups[_cause(change, has_device)].append(change)
+    totals = {cause: sum(each.delta_us for each in group) for cause, group in groups.items()}
+    least = _NOTABLE_CAUSE_SHARE * max(map(abs, totals.values()), default=0)
+    if step.noise or not step.delta_us:
+        least = max(least, _NOTABLE_STEP_SHARE * step.base_us)
+    # What moves with the step comes before what works against it.
+    ranked = sorted(totals, key=lambda cause: (totals[cause] * step.delta_us < 0, -abs(totals[cause])))
+    told = [
+        f"{cause} {'adds' if totals[cause] > 0 else 'saves'} {_time(abs(totals[cause]))}"
+        + _detail(groups[cause], totals[cause])
+        for cause in ranked
+        if totals[cause] and abs(totals[cause]) >= least
+    ]
+    sentence = "; ".join(told[:3])
+    return sentence and f"{sentence[0].upper()}{sentence[1:]}."
+
+
+def _cause(change: Change, has_device: bool) -> str:
+    if change.kind == "phase" and change.name == "dataloader":
+        return "data loading"
+    on_device = {"kernel": "kernel time", "communication": "exposed communication", "copy": "copying"}
+    if change.kind in on_device:
+        return on_device[change.kind]
+    if has_device:
+        return "host work that the device waits for"
+    return "operator time" if change.kind == "operator" else "time outside operators"
+
+
+def _detail(group: list[Change], total: float) -> str:
+    """Kernels are told by family, since one kernel often takes the place of another."""
+    sums: dict[str, float] = defaultdict(float)
+    for change in group:
+        if change.kind != "communication" and (change.kind, change.name) != ("phase", "dataloader"):
+            sums[_label(change)] += change.delta_us
+    largest = sorted(sums.items(), key=lambda item: -item[1] / total)[:2]
+    told = [f"{name} {_signed(delta)}" for name, delta in largest if delta / total >= _NOTABLE_CAUSE_SHARE]
+    return f" ({', '.join(told)})" if told else ""
+
+
+def _label(change: Change) -> str:
+    if change.kind == "kernel" and (family := classify(change.name)[0]) != "other":
+        return family
+    if change.kind == "phase":
+        return "code outside the phases" if change.name == "other" else f"code in {change.name}"
+    return change.name if len(change.name) <= _LONGEST_NAME else change.name[: _LONGEST_NAME - 1] + "…"
+
+
+def _replaced_kernels(step: Part, kernels: list[KernelChange]) -> str:
+    removed, added = ([row for row in kernels if row.status == status] for status in ("removed", "added"))
+    saved, spent = sum(row.base_us for row in removed), sum(row.new_us for row in added)
+    if max(saved, spent) <= _NOTABLE_STEP_SHARE * step.base_us:
+        return ""
+    fused = sum(bool(row.fused_into) for row in removed)
+    went = f"{counted(len(removed), 'kernel')} ({_time(saved)}) went" + f", {fused:,} of them by fusion" * bool(fused)
+    came = f"{counted(len(added), 'kernel')} ({_time(spent)}) came"
+    return "; ".join([went] * bool(removed) + [came] * bool(added)) + "."
+
+
+def _peak(memory: list[PeakChange]) -> str:
+    peak = max(memory, key=lambda row: max(row.base_bytes or 0, row.new_bytes or 0), default=None)
+    if peak is None or abs(peak.delta_share or 0) < _NOTABLE_PEAK_SHARE:
+        return ""
+    before, after = format_bytes(peak.base_bytes or 0), format_bytes(peak.new_bytes or 0)
+    return f"Peak memory on {peak.name}: {before} → {after}."
+
+
+def _time(microseconds: float) -> str:
+    return format_time(1000 * microseconds)
+
+
+def _signed(microseconds: float) -> str:
+    return ("+" if microseconds > 0 else "−") + _time(abs(microseconds))

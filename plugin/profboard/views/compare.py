@@ -1,0 +1,95 @@
+"""What changed against a base: another run, worker, span or step."""
+
+from dataclasses import replace
+from typing import cast
+
+from profboard.analysis.compare.digest import Digest, digest
+from profboard.analysis.compare.summary import Comparison, compare
+from profboard.logdir.catalog import Span
+from profboard.model.profile import Profile
+from profboard.views.base.dispatch import call
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import StepOptions, View
+from profboard.views.findings import find
+
+
+class CompareOptions(StepOptions, frozen=True, kw_only=True):
+    """What is not given of the base is as in the new selection, but for the step."""
+
+    base: str | None = None
+    base_worker: str | None = None
+    base_span: str | None = None
+    base_step: str | None = None
+
+
+def compare_selections(base: Selection, new: Selection, base_step: str | None, step: str | None) -> Comparison:
+    after = _digest(new, step)
+    is_same = (base.run, base.span, base.step_range, base_step) == (new.run, new.span, new.step_range, step)
+    return compare(after if is_same else _digest(base, base_step), after)
+
+
+def answer(selection: Selection, options: CompareOptions) -> Comparison:
+    if options == CompareOptions(step=options.step):
+        result = compare_selections(selection, selection, options.step, options.step)
+        result.answer = f"No base was chosen, so this selection is compared with itself. {result.answer}"
+        return result
+    return compare_selections(_base(selection, options), selection, options.base_step, options.step)
+
+
+def _base(new: Selection, options: CompareOptions) -> Selection:
+    """Runs name their workers and spans differently, so the position serves where the name does not."""
+    run = new.catalog.run(options.base or new.run.name)
+    workers = [each.name for each in run.workers]
+    like_new = _counterpart(workers, new.worker.name, new.run.workers.index(new.worker))
+    worker = run.worker(options.base_worker or like_new)
+    spans = [each.name for each in worker.spans]
+    span = options.base_span or _counterpart(spans, new.span.name, new.worker.spans.index(new.span))
+    return new.other(run.name, worker.name, span)
+
+
+def _counterpart(names: list[str], name: str, position: int) -> str:
+    return name if name in names else names[position if position < len(names) else 0]
+
+
+class _Passing(Selection):
+    """Lets go of what it derives from the profile, so that two large sides need the memory of one."""
+
+    _profile: Profile | None = None
+
+    def profile_of(self, span: Span) -> Profile:
+        if span is not self.span:
+            return super().profile_of(span)
+        if self._profile is None:
+            shared = super().profile_of(span)
+            self._profile = replace(shared, memo=dict(shared.memo))
+        return self._profile
+
+
+def _digest(selection: Selection, step: str | None) -> Digest:
+    """The dispatcher keeps it in the cache, for any comparison that this side is part of."""
+    passing = _Passing(**vars(replace(selection, warnings=[], is_repeatable=True)))
+    return cast(Digest, call(_answer_digest, passing, {"step": step}))
+
+
+def _answer_digest(selection: Selection, options: StepOptions) -> Digest:
+    return digest(selection.profile(), options.step, find(selection, options.step).findings)
+
+
+_TIMES = ("base_us", "new_us", "delta_us", "noise")
+_ROW = ("name", "status", "base_calls", "new_calls", "host.delta_us", "device.delta_us", "noise")
+
+VIEW = View(
+    answer,
+    tables={
+        "changes": ("name", "kind", "operator", "status", *_TIMES),
+        "phases": ("name", *_TIMES),
+        "categories": ("name", *_TIMES),
+        "findings": ("status", "title", "base_at_stake_us", "new_at_stake_us"),
+        "memory": ("name", "base_bytes", "new_bytes", "delta_bytes"),
+        "operators": _ROW,
+        "kernels": ("name", "operator", "status", "base_calls", "new_calls", *_TIMES),
+        "modules": _ROW,
+        "ranges": _ROW,
+        "collectives": _ROW,
+    },
+)
