@@ -34,6 +34,23 @@ class Loaded:
         show.__name__, show.__doc__ = name, summaries()[name]
         return show
 
+    def compare(
+        self,
+        base: "Loaded | str | os.PathLike[str] | None" = None,
+        *,
+        step: str | int | None = None,
+        base_step: str | int | None = None,
+    ) -> Any:
+        """What changed against `base`, a loaded profile or a path. Without it, between steps of this one."""
+        from profboard.views.compare import compare_selections
+
+        steps = [None if each is None else str(each) for each in (base_step, step)]
+        if base is None:
+            return self.__getattr__("compare")(base_step=steps[0], step=steps[1])
+        if not isinstance(base, Loaded):
+            base = load(base, step_range=self._selection.step_range)
+        return compare_selections(base._selection, self._selection, *steps)
+
     def __dir__(self) -> list[str]:
         return list(view_names())
 

@@ -22,13 +22,17 @@ class CompareOptions(StepOptions, frozen=True, kw_only=True):
     base_step: str | None = None
 
 
-def compare_selections(base: Selection, new: Selection, base_step: str | None, step: str | None) -> Comparison:
+def compare_selections(
+    base: Selection, new: Selection, base_step: str | None, step: str | None
+) -> Comparison:
     after = _digest(new, step)
     is_same = (base.run, base.span, base.step_range, base_step) == (new.run, new.span, new.step_range, step)
     return compare(after if is_same else _digest(base, base_step), after)
 
 
 def answer(selection: Selection, options: CompareOptions) -> Comparison:
+    # The two digests are what is worth keeping.
+    selection.is_repeatable = False
     if options == CompareOptions(step=options.step):
         result = compare_selections(selection, selection, options.step, options.step)
         result.answer = f"No base was chosen, so this selection is compared with itself. {result.answer}"

@@ -64,7 +64,11 @@ def digest(profile: Profile, step: str | None, findings: list[Finding]) -> Diges
     if device is not None:
         split = device_split(profile, device, windows)
         categories = dict(zip(DEVICE_CATEGORIES, map(sample_of, split.T), strict=True))
-    options = {"stacks": has_stacks(profile), "shapes": bool(profile.inputs), "memory": len(profile.memory) > 0}
+    options = {
+        "stacks": has_stacks(profile),
+        "shapes": bool(profile.inputs),
+        "memory": len(profile.memory) > 0,
+    }
     has_operators = profile.host.of_kind(Kind.OPERATOR).any()
     return Digest(
         step=sample_of(windows.end - windows.start) if len(profile.host) or len(profile.device) else None,
@@ -105,7 +109,9 @@ def _host_events(profile: Profile, chosen: Ints, kind: Kind) -> Costs:
 
     own = kind == Kind.OPERATOR
     on_host = samples(calls.host_self[rows] if own else host.end[rows] - host.start[rows])
-    on_device = samples((calls.device_self if own else calls.device_total)[rows]) if len(profile.device) else None
+    on_device = (
+        samples((calls.device_self if own else calls.device_total)[rows]) if len(profile.device) else None
+    )
     return Costs(on_host, on_device, _calls(on_host))
 
 
@@ -136,7 +142,9 @@ def _modules(profile: Profile, chosen: Ints) -> Costs | None:
     on_device.add(lookup(module, launched_in), steps.of_device, profile.device.duration)
     rows = np.flatnonzero(is_call[paths.of_frame])
     called.add(paths.of_frame[rows], steps.at(frames.start[rows]), frames.end[rows] - frames.start[rows])
-    return Costs(on_host.samples(), on_device.samples() if len(profile.device) else None, _calls(called.samples()))
+    return Costs(
+        on_host.samples(), on_device.samples() if len(profile.device) else None, _calls(called.samples())
+    )
 
 
 def _collectives(profile: Profile, chosen: Ints, device: int | None) -> Costs:
@@ -152,7 +160,9 @@ def _collectives(profile: Profile, chosen: Ints, device: int | None) -> Costs:
 
 def _callers(profile: Profile) -> dict[str, list[str]]:
     host, device = profile.host, profile.device
-    longest = largest_by(device.name, device.duration, len(profile.names))
+    longest = largest_by(
+        np.where(device.operator >= 0, device.name, NONE), device.duration, len(profile.names)
+    )
     longest = longest[longest >= 0]
     around = nearest(host.parent, host.of_kind(Kind.OPERATOR))
     chain = [lookup(around, device.operator[longest])]
@@ -168,6 +178,8 @@ def _callers(profile: Profile) -> dict[str, list[str]]:
 def _peak_bytes(profile: Profile, step: str | None) -> dict[str, int]:
     recording = recording_of(profile)
     # A snapshot beside the trace need not have its steps.
-    if not len(recording.memory) or (recording is not profile and step not in [None, *find_steps(recording).names]):
+    if not len(recording.memory) or (
+        recording is not profile and step not in [None, *find_steps(recording).names]
+    ):
         return {}
     return {peak.name: peak.peak_allocated_bytes for peak in peaks(recording, step)}

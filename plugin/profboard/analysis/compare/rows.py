@@ -91,7 +91,7 @@ class Pair:
         """The fields of a Delta. What a side lacks takes no time there."""
         before, after = (each.mean_us if each else 0.0 for each in (base, new))
         spread = self.spread(base, new)
-        return before, after, after - before, None if spread is None else abs(after - before) <= spread
+        return before, after, after - before, None if spread is None else 0 < abs(after - before) <= spread
 
     def parts(self, names: Iterable[str], base: dict[str, Sample], new: dict[str, Sample]) -> list[Part]:
         return [Part(*self.delta(base.get(name), new.get(name)), name) for name in names]
@@ -105,7 +105,9 @@ class Pair:
             for name in base | new:
                 status = _status(name, *tables) if tables else None
                 operator = self._operator(name) if kind in ("kernel", "copy") else None
-                changes.append(Change(*self.delta(base.get(name), new.get(name)), name, kind, status, operator))
+                changes.append(
+                    Change(*self.delta(base.get(name), new.get(name)), name, kind, status, operator)
+                )
         return sorted((each for each in changes if each.delta_us), key=_largest_first)
 
     def rows(self, table: str) -> list[Row]:
@@ -115,12 +117,16 @@ class Pair:
         rows = []
         for name in base.calls | new.calls:
             host, device = (
-                None if before is None or after is None else Delta(*self.delta(before.get(name), after.get(name)))
+                None
+                if before is None or after is None
+                else Delta(*self.delta(before.get(name), after.get(name)))
                 for before, after in ((base.host, new.host), (base.device, new.device))
             )
             larger = max(filter(None, (device, host)), key=lambda each: abs(each.delta_us))
             calls = base.calls.get(name, 0.0), new.calls.get(name, 0.0)
-            rows.append(Row(name, _status(name, base, new), *calls, larger.delta_us, larger.noise, host, device))
+            rows.append(
+                Row(name, _status(name, base, new), *calls, larger.delta_us, larger.noise, host, device)
+            )
         return sorted(rows, key=_largest_first)
 
     def kernels(self) -> list[KernelChange]:
@@ -152,7 +158,7 @@ class Pair:
     def memory(self) -> list[PeakChange]:
         base, new = self.base.peak_bytes, self.new.peak_bytes
         # Two workers of one job each have one device, under different numbers.
-        devices = [[name for name in side if name.lower() != "cpu"] for side in (base, new)]
+        devices = [[name for name in side if name.startswith("device")] for side in (base, new)]
         if [len(names) for names in devices] == [1, 1]:
             base = {devices[1][0] if name in devices[0] else name: peak for name, peak in base.items()}
         rows = []

@@ -49,7 +49,11 @@ def compare(base: Digest, new: Digest) -> Comparison:
         result.answer = wording.without_times(base, new, result.memory)
         return result
     step = Part(*pair.delta(base.step, new.step), "step")
-    result.delta_us, result.delta_share, result.noise = step.delta_us, share(step.delta_us, base_us), step.noise
+    result.delta_us, result.delta_share, result.noise = (
+        step.delta_us,
+        share(step.delta_us, base_us),
+        step.noise,
+    )
     result.changes, result.phases = pair.changes(), pair.parts(PHASE_NAMES, base.phases, new.phases)
     if base.categories and new.categories:
         result.categories = pair.parts(DEVICE_CATEGORIES, base.categories, new.categories)

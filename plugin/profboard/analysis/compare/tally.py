@@ -44,7 +44,10 @@ class Tally:
             kept = (name[batch] >= 0) & self._steps.includes(self._chosen, step[batch])
             names, steps = self._id[name[batch][kept]], step[batch][kept]
             groups, firsts = group_rows(names, steps)
-            times, calls = sum_by(groups, nanoseconds[batch][kept], len(firsts)), count_by(groups, len(firsts))
+            times, calls = (
+                sum_by(groups, nanoseconds[batch][kept], len(firsts)),
+                count_by(groups, len(firsts)),
+            )
             self._parts.append(np.array([names[firsts], steps[firsts], times, calls], np.int64))
 
     def add_time(self, name: Ints, time: Intervals, windows: Intervals) -> None:

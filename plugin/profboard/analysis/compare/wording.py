@@ -35,7 +35,9 @@ def answer(
 
 def without_times(base: Digest, new: Digest, memory: list[PeakChange]) -> str:
     which = "The new profile has" if base.step else "The base has" if new.step else "Both profiles have"
-    return f"{which} no operators and no device work, so there are no times to compare. {_peak(memory)}".strip()
+    return (
+        f"{which} no operators and no device work, so there are no times to compare. {_peak(memory)}".strip()
+    )
 
 
 def warnings(base: Digest, new: Digest) -> list[str]:
@@ -58,7 +60,9 @@ def warnings(base: Digest, new: Digest) -> list[str]:
         notes.append(f"The devices differ. Base: {base.device_name}. New: {new.device_name}.")
     for table, costs in base.tables.items():
         if (costs is None) != (new.tables[table] is None):
-            notes.append(f"Only the {'base' if costs else 'new profile'} has {table}, so their table is empty.")
+            notes.append(
+                f"Only the {'base' if costs else 'new profile'} has {table}, so their table is empty."
+            )
     return notes
 
 
@@ -119,7 +123,10 @@ def _replaced_kernels(step: Part, kernels: list[KernelChange]) -> str:
     if max(saved, spent) <= _NOTABLE_STEP_SHARE * step.base_us:
         return ""
     fused = sum(bool(row.fused_into) for row in removed)
-    went = f"{counted(len(removed), 'kernel')} ({_time(saved)}) went" + f", {fused:,} of them by fusion" * bool(fused)
+    went = (
+        f"{counted(len(removed), 'kernel')} ({_time(saved)}) went"
+        + f", {fused:,} of them by fusion" * bool(fused)
+    )
     came = f"{counted(len(added), 'kernel')} ({_time(spent)}) came"
     return "; ".join([went] * bool(removed) + [came] * bool(added)) + "."
 
