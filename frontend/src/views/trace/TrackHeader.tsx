@@ -27,14 +27,13 @@ export function TrackHeader({ band, screen }: { band: Band; screen: Screen }) {
         type="button"
         class="trace-track-name"
         title={title}
-        aria-label={title}
         aria-expanded={isOpen}
         onClick={() => setCollapsed(band, isOpen)}
       >
         <span>
           {worker && <b>{worker} </b>}
           {name}
-        </span>
+        </span>{" "}
         <span class="muted">{group}</span>
       </button>
       <button
