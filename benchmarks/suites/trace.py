@@ -13,6 +13,8 @@ from benchmarks.harness.inputs import KINDS, MB, Input, repeated_trace
 from benchmarks.harness.server import Server, tensorboard
 from benchmarks.harness.workspace import folder_bytes, scratch_dir
 
+# With arrows and memory events, which are not drawn as events, these put 10 million on the timeline.
+_JSON_EVENTS = 14_500_000
 _WIDTH, _HEIGHT = 1600, 900
 # What that window shows of the timeline.
 _PIXELS, _LANES = 1270, 42
@@ -28,7 +30,9 @@ _TIME_FRAMES = """() => {
 
 
 def prepare(options: Options) -> dict[str, Input]:
-    return {kind: repeated_trace(KINDS[kind](), events=options.scaled(10_000_000)) for kind in options.kinds}
+    return {
+        kind: repeated_trace(KINDS[kind](), events=options.scaled(_JSON_EVENTS)) for kind in options.kinds
+    }
 
 
 def run(options: Options) -> Iterator[Figure]:

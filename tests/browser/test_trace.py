@@ -113,7 +113,9 @@ def test_select_follow_an_arrow_and_reload_the_link(tab):
     before = window_of(tab)
     canvas_of(tab).click(position=point(tab, place["track"], place["lane"], 0.5))
     expect(selected(tab).get_by_role("heading", level=2)).to_contain_text("aten::addmm")
-    expect(selected(tab).get_by_role("region", name="Event", exact=True)).to_contain_text(f"{first['dur']:.3f} µs")
+    expect(selected(tab).get_by_role("region", name="Event", exact=True)).to_contain_text(
+        f"{first['dur']:.3f} µs"
+    )
     expect(selected(tab).get_by_role("region", name="Inputs")).to_contain_text(
         str(first["args"]["Input Dims"][1])
     )
@@ -124,7 +126,9 @@ def test_select_follow_an_arrow_and_reload_the_link(tab):
     tab.screenshots("trace-event")
 
     (kernel,) = [
-        each for each in events(RUN, "kernel") if each["args"]["External id"] == first["args"]["External id"]
+        each
+        for each in events(RUN, "kernel")
+        if each["args"].get("External id") == first["args"]["External id"]
     ]
     page.get_by_role("button", name=f"Launches {kernel['name'][:12]}").click()
     expect(selected(tab).get_by_role("heading", level=2)).to_contain_text(kernel["name"])

@@ -3,12 +3,14 @@
 import itertools
 import json
 import random
+import re
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from profboard.analysis.trace.numbers import pack_numbers
 from profboard.analysis.trace.outline import outline
 from profboard.analysis.trace.packing import assign_lanes
 from profboard.analysis.trace.places import longest, place_of
@@ -40,10 +42,29 @@ def whole_window(profile, start, end, pixels):
     return window(profile, start, end, pixels, ",".join(keys) or None)
 
 
+def unpack(text):
+    numbers = re.findall(r"[\]-|]*[0-O]", text)
+    assert "".join(numbers) == text
+    return [
+        sum(
+            (ord(digit) - ord("]" if digit >= "]" else "0")) * 32**place for place, digit in enumerate(number)
+        )
+        for number in numbers
+    ]
+
+
+def names_in(reply, lane, text):
+    return [reply.labels[lane.labels[label]].name for label in unpack(text)]
+
+
 def listed(reply, lane, start):
-    time = start
-    for gap, duration, label in zip(lane.gap_ns, lane.duration_ns, lane.label, strict=True):
-        yield reply.labels[label].name, time + gap, (time := time + gap + duration)
+    times = list(itertools.accumulate(unpack(lane.times_ns), initial=start + lane.start_ns))
+    return zip(names_in(reply, lane, lane.label), times[1::2], times[2::2], strict=True)
+
+
+@given(st.lists(st.integers(0, 2**62)))
+def test_packed_numbers_come_back(numbers):
+    assert unpack(pack_numbers(np.array(numbers, np.int64))) == numbers
 
 
 def all_listed(reply, start):
@@ -77,7 +98,7 @@ def test_events_of_a_lane_never_overlap_and_their_ids_lead_back_to_them(trace):
     for lane in reply.lanes:
         events = list(listed(reply, lane, 0))
         assert all(max(a[2], a[1] + 1) <= b[1] for a, b in itertools.pairwise(events))
-        for event_id, event in zip(itertools.accumulate(lane.id_step), events, strict=True):
+        for event_id, event in zip(itertools.accumulate(unpack(lane.id_step)), events, strict=True):
             place = place_of(profile, event_id)
             assert (place.track, place.lane) == (lane.track, lane.lane)
             assert (place.name, place.start_ns, place.end_ns) == event
@@ -98,7 +119,7 @@ def test_blocks_cover_the_pixels_that_small_events_do_and_no_others(steps, start
     reply = whole_window(trace.profile(), start, start + 300, 30)
     small = set(events) - set(all_listed(reply, start))
     density = reply.lanes[0].density if reply.lanes else ""
-    names = (reply.labels[label].name for lane in reply.lanes for label in lane.block_label)
+    names = (name for lane in reply.lanes for name in names_in(reply, lane, lane.block_label))
     for pixel, digit in enumerate(density.ljust(30, ".")):
         left = start + 10 * pixel
         inside = {name: min(b, left + 10) - max(a, left) for name, a, b in touching(small, left, left + 10)}
@@ -138,8 +159,10 @@ def test_the_end_of_an_hour_is_exact_to_the_nanosecond():
     ]
 
 
-def values(counter, pixels):
-    return [counter.value[np.searchsorted(counter.pixel, pixel, "right") - 1] for pixel in range(pixels)]
+def values(counter):
+    return [
+        value for value, width in zip(counter.value, unpack(counter.width), strict=True) for _ in range(width)
+    ]
 
 
 def test_device_and_memory_counters():
@@ -148,7 +171,7 @@ def test_device_and_memory_counters():
     for time, change, total in [(12, 100, 100), (21, 900, 1000), (22, -900, 100), (30, -60, 40)]:
         memory = {"Device Type": 1, "Device Id": 0, "Bytes": change, "Total Allocated": total}
         trace.events.append({"ph": "i", "name": "[memory]", "pid": 100, "tid": 1, "ts": time, "args": memory})
-    counters = {each.track: values(each, 5) for each in window(trace.profile(), 0, 50_000, 5).counters}
+    counters = {each.track: values(each) for each in window(trace.profile(), 0, 50_000, 5).counters}
     assert counters == {
         "utilisation.0": [0, 1, 1, 0, 0.5],
         "queue.0": [2, 2, 2, 0, 1],
@@ -173,7 +196,7 @@ def test_a_bare_array_with_pairs_and_counters_opens():
     ]
     reply = window(profile, 0, 4000, 4)
     assert all_listed(reply, 0) == [("frame", 0, 4000), ("paint", 1000, 2000)]
-    assert values(reply.counters[0], 4) == [None, -3, -3, 2]
+    assert values(reply.counters[0]) == [None, -3, -3, 2]
 
 
 def test_the_first_picture_has_the_steps_the_main_threads_and_the_busy_streams():

@@ -7,23 +7,31 @@ const MOST_LISTED = 200;
 /** The server keeps no more profiles open. */
 export const MOST_WORKERS = 32;
 
-/** The workers that the URL's `workers`, a JSON array, adds to the selected one. */
+function useRunWorkers(): string[] {
+  const { run } = useSelection();
+  const workers = useRuns().find(({ name }) => name === run)?.workers ?? [];
+  return workers.map(({ name }) => name);
+}
+
+function namesIn(text: string | undefined): unknown[] {
+  try {
+    return [JSON.parse(text ?? "[]")].flat();
+  } catch {
+    return [];
+  }
+}
+
+/** The workers of this run that the URL's `workers`, a JSON array, adds to the selected one. */
 export function useOtherWorkers(): string[] {
-  const text = useUrlValue("workers");
+  const named = namesIn(useUrlValue("workers"));
   const { worker } = useSelection();
-  return useMemo(() => {
-    try {
-      const names: unknown = JSON.parse(text ?? "[]");
-      return Array.isArray(names) ? [...new Set(names.map(String))].filter((name) => name !== worker) : [];
-    } catch {
-      return [];
-    }
-  }, [text, worker]);
+  const others = useRunWorkers().filter((name) => name !== worker && named.includes(name));
+  return useMemo(() => others, [JSON.stringify(others)]);
 }
 
 export function WorkerPicker() {
-  const { run, worker } = useSelection();
-  const workers = useRuns().find(({ name }) => name === run)?.workers ?? [];
+  const { worker } = useSelection();
+  const workers = useRunWorkers();
   const others = useOtherWorkers();
   const [filter, setFilter] = useState("");
   const menu = useRef<HTMLDetailsElement>(null);
@@ -37,7 +45,7 @@ export function WorkerPicker() {
   if (workers.length < 2) return null;
 
   const matches = matcher(filter);
-  const listed = workers.filter(({ name }) => matches(name));
+  const listed = workers.filter((name) => matches(name));
   const choose = (names: string[]) =>
     setUrl({ workers: names.length ? JSON.stringify([worker, ...names]) : null });
   return (
@@ -47,7 +55,7 @@ export function WorkerPicker() {
       </summary>
       <div class="popup">
         {workers.length > 10 && <SearchBox label="Filter workers" value={filter} onChange={setFilter} />}
-        {listed.slice(0, MOST_LISTED).map(({ name }) => {
+        {listed.slice(0, MOST_LISTED).map((name) => {
           const checked = name === worker || others.includes(name);
           return (
             <label key={name} class="field">

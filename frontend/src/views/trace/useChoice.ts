@@ -37,6 +37,7 @@ export function useChoice(sources: readonly Source[], view: Viewport): Choice {
   );
   /** Known before its details are, so that a click shows at once. */
   const picked = useRef<Mark | null>(null);
+  if (!event) picked.current = null;
   const mark = isAsked(picked.current) ? picked.current : isAsked(loaded) ? loaded : null;
   const [destination, setDestination] = useState<Mark | null>(null);
 
@@ -64,6 +65,8 @@ export function useChoice(sources: readonly Source[], view: Viewport): Choice {
 
   const select = (mark: Mark, options?: { replace?: boolean }) => {
     picked.current = mark;
+    // Puts the window into the URL, or a reload would fit the event.
+    view.set(view);
     const event_worker = mark.source.isSelected ? null : mark.source.worker;
     setUrl({ ...NOTHING, event: mark.id, event_worker }, options);
   };

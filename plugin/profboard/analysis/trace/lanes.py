@@ -32,17 +32,34 @@ class Lane:
     rows: Ints
     elapsed: Ints
 
-    def positions(self, times: Ints) -> Ints:
-        """How many of the lane's events start before each time."""
-        rows = np.searchsorted(self.source.start[self.track_rows], times) + self.track_rows.start
-        # With another type NumPy would convert the whole lane.
-        return np.searchsorted(self.rows, rows.astype(self.rows.dtype))
+    def rows_at(self, times: Ints) -> Ints:
+        """The track's first row that starts at or after each time."""
+        rows: Ints = np.searchsorted(self.source.start[self.track_rows], times) + self.track_rows.start
+        # A search for another type would convert the whole lane.
+        return rows.astype(self.rows.dtype)
 
     def overlapping(self, start: int, end: int) -> Ints:
         """The rows in a half-open window."""
-        first, last = self.positions(np.array([start, end])).tolist()
+        first, last = np.searchsorted(self.rows, self.rows_at(np.array([start, end]))).tolist()
         reaches_in = first > 0 and self.source.end[self.rows[first - 1]] > start
         return self.rows[first - int(reaches_in) : last]
+
+
+class Pixels:
+    """A window's pixels, which differ in width by a nanosecond at most."""
+
+    def __init__(self, edges: Ints) -> None:
+        self.edges = edges
+        self.widths = np.diff(edges)
+        self.widest_ns = int(self.widths.max())
+        self._rows: dict[tuple[Source, int], Ints] = {}
+
+    def positions(self, lane: Lane) -> Ints:
+        """How many of the lane's events start before each edge. A track's lanes share the search in time."""
+        track = lane.source, lane.track_rows.start
+        if track not in self._rows:
+            self._rows[track] = lane.rows_at(self.edges)
+        return np.searchsorted(lane.rows, self._rows[track])
 
 
 @dataclass(frozen=True)
@@ -59,19 +76,20 @@ class Picture:
     """The row at the middle of that time. An event that has most of the time is always the one."""
 
 
-def picture(lane: Lane, edges: Ints, pixel_ns: int) -> Picture:
-    """`edges` are those of the pixels, none of which is wider than `pixel_ns`."""
+def picture(lane: Lane, pixels: Pixels) -> Picture:
+    edges, pixel_ns = pixels.edges, pixels.widest_ns
     rows = lane.overlapping(int(edges[0]), int(edges[-1]))
     if pixel_ns <= 1 or len(rows) * _SPARSE_PIXELS < len(edges):
         return Picture(rows, 0, rows[:0], rows[:0], rows[:0])
 
     # Nothing in a lane overlaps, so an event as wide as a pixel is the last to start before some edge.
-    position = lane.positions(edges)
+    position = pixels.positions(lane)
     last = lane.rows[np.maximum(position - 1, 0)]
     last_start, last_end = lane.source.start[last], lane.source.end[last]
     is_wide = (position > 0) & (last_end - last_start >= pixel_ns)
     spill = np.where((position > 0) & ~is_wide, np.maximum(last_end - edges, 0), 0)
-    exact = np.unique(last[is_wide & (last_end > edges[0])])
+    exact = last[is_wide & (last_end > edges[0])]
+    exact = exact[np.diff(exact, prepend=-1) > 0]
 
     first, after = position[:-1] - (spill[:-1] > 0), position[1:] - is_wide[1:]
     pixel = np.flatnonzero(after > first)

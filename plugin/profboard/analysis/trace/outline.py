@@ -57,6 +57,8 @@ def step_window(profile: Profile, step: str) -> tuple[int, int]:
 def _answer(tracks: list[TimelineTrack], events: int, end_ns: int) -> str:
     if not tracks:
         return "This profile has no events. Record a trace with torch.profiler to fill the timeline."
+    if not events:
+        return f"Only counters, over {format_time(end_ns)}."
     threads = {each.entry.key.partition(".")[2] for each in tracks if each.entry.kind in ("thread", "python")}
     streams = sum(each.entry.kind == "stream" for each in tracks)
     places = counted(len(threads), "thread") + (f" and {counted(streams, 'stream')}" if streams else "")

@@ -39,7 +39,7 @@ def places_of(profile: Profile, event_ids: Iterable[int]) -> list[EventPlace]:
             number
             for number, lane in enumerate(tracks[key].lanes)
             if lane.source.start is table.start
-            and lane.rows[min(lane.rows.searchsorted(np.int32(row)), len(lane.rows) - 1)] == row
+            and lane.rows[min(int(lane.rows.searchsorted(np.int32(row))), len(lane.rows) - 1)] == row
         )
         name = profile.names[table.name[row]]
         places.append(EventPlace(event_id, name, key, number, int(table.start[row]), int(table.end[row])))

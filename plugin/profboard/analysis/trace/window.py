@@ -9,7 +9,8 @@ import numpy as np
 from profboard.analysis.result import Result
 from profboard.analysis.trace.counters import Series
 from profboard.analysis.trace.labels import category_of
-from profboard.analysis.trace.lanes import Lane, Source, picture
+from profboard.analysis.trace.lanes import Lane, Pixels, Source, picture
+from profboard.analysis.trace.numbers import pack_numbers
 from profboard.analysis.trace.tracks import TimelineTrack, timeline_tracks
 from profboard.errors import UsageError
 from profboard.model.arrays import Ints
@@ -17,7 +18,7 @@ from profboard.model.events import Kind
 from profboard.model.profile import Profile
 
 _TRACK = re.compile(r"([^:]+)(?::([0-9]{1,9})-([0-9]{1,9}))?")
-_LONGEST_NAME = 300
+_LONGEST_NAME = 240
 _DENSITIES = np.frombuffer(b"0123456789", np.uint8)
 
 
@@ -30,28 +31,31 @@ class Label(msgspec.Struct):
 
 
 class LaneWindow(msgspec.Struct):
-    """The lists have one entry per listed event, which includes all that are at least a pixel wide."""
+    """Every event that is at least a pixel wide is listed. Lists that are text are from `pack_numbers`."""
 
     track: str
     lane: int
-    gap_ns: list[int]
-    """From the end of the event before, or from the start of the window."""
-    duration_ns: list[int]
-    label: list[int]
-    id_step: list[int] | None
+    labels: list[int]
+    """The positions in the window's labels of those that this lane uses."""
+    start_ns: int
+    """Where the first listed event starts, from the start of the window."""
+    times_ns: str
+    """For each listed event, the gap since the one before, and its duration."""
+    label: str
+    id_step: str | None
     """Their running sum is the event's id. None for steps and phases."""
     merged: int
     """How many smaller events are merged into blocks."""
     density: str
     """For each pixel, the tenths of it that those cover, up to 9, or "." if none touches it."""
-    block_label: list[int]
+    block_label: str
     """For each pixel that they touch."""
 
 
 class CounterWindow(msgspec.Struct):
     track: str
-    pixel: list[int]
-    """Where the value changes."""
+    width: str
+    """For how many pixels each value holds, from `pack_numbers`."""
     value: list[float | None]
 
 
@@ -68,14 +72,14 @@ def window(profile: Profile, start: int, end: int, pixels: int, tracks: str | No
     """`tracks` is a list such as "steps,thread.0:2-5", which names lanes 2 to 5. Default: the main ones."""
     check_window(start, end)
     edges = pixel_edges(start, end, pixels)
-    labels = _Labels()
+    grid, labels = Pixels(edges), _Labels()
     lanes, counters = [], []
     for track, numbers in _chosen(profile, tracks):
         key = track.entry.key
         if track.series and start <= profile.end_ns and end > 0:
             counters.append(_counter(key, track.series, edges, profile.end_ns))
         for number in numbers:
-            if found := _lane(key, number, track.lanes[number], edges, labels):
+            if found := _lane(key, number, track.lanes[number], grid, labels):
                 lanes.append(found)
     return Window(len(edges) - 1, labels.entries, lanes, counters)
 
@@ -121,13 +125,11 @@ class _Labels:
         self.entries: list[Label] = []
         self._positions: dict[tuple[Source, int], int] = {}
 
-    def of(self, source: Source, rows: Ints) -> list[int]:
+    def of(self, source: Source, rows: Ints) -> tuple[list[int], Ints]:
+        """The labels that these rows use, and which of those each row has."""
         codes = source.name[rows].astype(np.int64) * len(Kind) + source.kind[rows]
         distinct, which = np.unique(codes, return_inverse=True)
-        positions: list[int] = np.array([self._position(source, code) for code in distinct.tolist()], int)[
-            which
-        ].tolist()
-        return positions
+        return [self._position(source, code) for code in distinct.tolist()], which
 
     def _position(self, source: Source, code: int) -> int:
         if (source, code) not in self._positions:
@@ -139,25 +141,25 @@ class _Labels:
         return self._positions[source, code]
 
 
-def _lane(key: str, number: int, lane: Lane, edges: Ints, labels: _Labels) -> LaneWindow | None:
-    widths = np.diff(edges)
-    shown, source = picture(lane, edges, int(widths.max())), lane.source
+def _lane(key: str, number: int, lane: Lane, pixels: Pixels, labels: _Labels) -> LaneWindow | None:
+    shown, source = picture(lane, pixels), lane.source
     if not len(shown.exact) and not shown.merged:
         return None
-    start, end = source.start[shown.exact], source.end[shown.exact]
-    density = np.full(len(widths), ord("."), np.uint8)
-    density[shown.pixel] = _DENSITIES[np.minimum(shown.covered * 10 // widths[shown.pixel], 9)]
-    named = labels.of(source, np.concatenate([shown.exact, shown.typical]))
+    times = np.column_stack([source.start[shown.exact], source.end[shown.exact]]).ravel()
+    density = np.full(len(pixels.widths), ord("."), np.uint8)
+    density[shown.pixel] = _DENSITIES[np.minimum(shown.covered * 10 // pixels.widths[shown.pixel], 9)]
+    used, which = labels.of(source, np.concatenate([shown.exact, shown.typical]))
     return LaneWindow(
         key,
         number,
-        (start - np.concatenate([edges[:1], end])[:-1]).tolist(),
-        (end - start).tolist(),
-        named[: len(start)],
-        None if source.first_id is None else np.diff(shown.exact, prepend=-source.first_id).tolist(),
+        used,
+        int(times[0] - pixels.edges[0]) if len(times) else 0,
+        pack_numbers(np.diff(times, prepend=times[:1])),
+        pack_numbers(which[: len(shown.exact)]),
+        None if source.first_id is None else pack_numbers(np.diff(shown.exact, prepend=-source.first_id)),
         shown.merged,
         density.tobytes().rstrip(b".").decode(),
-        named[len(start) :],
+        pack_numbers(which[len(shown.exact) :]),
     )
 
 
@@ -166,5 +168,8 @@ def _counter(key: str, series: Series, edges: Ints, end_ns: int) -> CounterWindo
     values[(edges[1:] <= 0) | (edges[:-1] > end_ns)] = np.nan
     unknown = np.isnan(values)
     changes = np.flatnonzero(np.r_[True, (values[1:] != values[:-1]) & ~(unknown[1:] & unknown[:-1])])
-    known = [None if value != value else value for value in values[changes].tolist()]
-    return CounterWindow(key, changes.tolist(), known)
+    held = values[changes]
+    # JSON is shorter without the ".0".
+    is_whole = (np.abs(held) < 2**53).all() and (held == np.floor(held)).all()
+    known = [None if value != value else value for value in (held.astype(int) if is_whole else held).tolist()]
+    return CounterWindow(key, pack_numbers(np.diff(changes, append=len(values))), known)

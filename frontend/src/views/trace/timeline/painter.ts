@@ -19,7 +19,7 @@ export function prepareCanvas(canvas: HTMLCanvasElement, width: number, height: 
     height: Math.max(1, Math.round(height * ratio)),
   };
   if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
-  const context = canvas.getContext("2d") as CanvasRenderingContext2D;
+  const context = canvas.getContext("2d", { alpha: false }) as CanvasRenderingContext2D;
   context.setTransform(ratio, 0, 0, ratio, 0, 0);
   context.font = '11px Roboto, -apple-system, "Segoe UI", "Helvetica Neue", Arial, sans-serif';
   context.textBaseline = "middle";

@@ -22,6 +22,8 @@ export interface Tile extends Range {
   values: Float64Array;
 }
 
+const LAST_DIGITS = "0".charCodeAt(0);
+const OTHER_DIGITS = "]".charCodeAt(0);
 const NO_NUMBERS = new Float64Array(0);
 
 export function emptyTile(range: Range): Tile {
@@ -29,32 +31,54 @@ export function emptyTile(range: Range): Tile {
   return { ...range, ...events, density: new Uint8Array(0), blockLabels: [], values: NO_NUMBERS };
 }
 
+/** The reverse of `pack_numbers` in Python. */
+export function unpackNumbers(text: string): number[] {
+  const numbers: number[] = [];
+  for (let i = 0, number = 0, scale = 1; i < text.length; i++) {
+    const code = text.charCodeAt(i);
+    if (code >= OTHER_DIGITS) {
+      number += (code - OTHER_DIGITS) * scale;
+      scale *= 32;
+    } else {
+      numbers.push(number + (code - LAST_DIGITS) * scale);
+      number = 0;
+      scale = 1;
+    }
+  }
+  return numbers;
+}
+
 export function laneTile(range: Range, lane: LaneWindow, labels: SourceLabel[]): Tile {
-  const count = lane.gap_ns.length;
+  const labelsIn = (text: string) =>
+    unpackNumbers(text).map((at) => labels[lane.labels[at] as number] as SourceLabel);
+  const times = unpackNumbers(lane.times_ns);
+  const idSteps = lane.id_step === null ? null : unpackNumbers(lane.id_step);
+  const count = times.length / 2;
   const starts = new Float64Array(count);
   const ends = new Float64Array(count);
-  const ids = new Float64Array(count);
-  for (let i = 0, time = range.start, id = 0; i < count; i++) {
-    starts[i] = time += lane.gap_ns[i] as number;
-    ends[i] = time += lane.duration_ns[i] as number;
-    id += lane.id_step?.[i] ?? 0;
-    ids[i] = lane.id_step ? id : -1;
+  const ids = new Float64Array(count).fill(-1);
+  for (let i = 0, time = range.start + lane.start_ns, id = 0; i < count; i++) {
+    starts[i] = time += times[2 * i] as number;
+    ends[i] = time += times[2 * i + 1] as number;
+    if (idSteps) ids[i] = id += idSteps[i] as number;
   }
   const density = new Uint8Array(lane.density.length).fill(EMPTY);
+  const blocks = labelsIn(lane.block_label);
   const blockLabels = new Array<SourceLabel>(density.length);
   for (let pixel = 0, block = 0; pixel < density.length; pixel++) {
     if (lane.density[pixel] === ".") continue;
     density[pixel] = Number(lane.density[pixel]);
-    blockLabels[pixel] = labels[lane.block_label[block++] as number] as SourceLabel;
+    blockLabels[pixel] = blocks[block++] as SourceLabel;
   }
-  const named = lane.label.map((label) => labels[label] as SourceLabel);
-  return { ...emptyTile(range), starts, ends, ids, labels: named, density, blockLabels };
+  return { ...emptyTile(range), starts, ends, ids, labels: labelsIn(lane.label), density, blockLabels };
 }
 
 export function counterTile(range: Range, counter: CounterWindow): Tile {
   const values = new Float64Array(TILE_PIXELS);
-  counter.pixel.forEach((pixel, i) => {
-    values.fill(counter.value[i] ?? Number.NaN, pixel, counter.pixel[i + 1]);
+  let pixel = 0;
+  unpackNumbers(counter.width).forEach((width, i) => {
+    values.fill(counter.value[i] ?? Number.NaN, pixel, pixel + width);
+    pixel += width;
   });
   return { ...emptyTile(range), values };
 }
