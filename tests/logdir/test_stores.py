@@ -21,7 +21,7 @@ from profboard.cli.main import main
 from profboard.logdir import stores
 from profboard.logdir.discovery import Discovery
 from profboard.web.app import App
-from tests.support.serving import blank, get, one_kernel, serve, write_large, write_ranks
+from tests.support.serving import blank, eventually, get, one_kernel, serve, served, write_large, write_ranks
 
 DENIED = "<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
 
@@ -215,3 +215,10 @@ def test_a_store_that_refuses_stops_an_index_but_not_a_server(bucket, tmp_path, 
     assert "permission" in capsys.readouterr().err
     bucket.denied = ("GET", "HEAD")
     assert get(serve(tmp_path, bucket.url), "kernels").json["total_us"] == 100
+
+
+def test_tensorboard_itself_takes_a_url(bucket, tmp_path):
+    bucket.put("logs/job/w.json", one_kernel(250).text())
+    command = [sys.executable, "-m", "tensorboard.main", "--host=127.0.0.1", "--port=0", "--load_fast=false"]
+    with served([*command, f"--logdir={bucket.url}/logs"], tmp_path) as (_, ask):
+        assert eventually(lambda: ask("kernels?run=job").get("total_us")) == 250

@@ -1,6 +1,7 @@
 """Loaders that die, disks that fill up, and servers that stop."""
 
 import contextlib
+import pickle
 import re
 import signal
 import subprocess
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from profboard.logdir.cache import PREPARED, Cache
+from profboard.logdir.cache import PREPARED, PROFILE, Cache
 from profboard.logdir.discovery import Discovery
 from profboard.logdir.job import Job
 from profboard.logdir.lane import Lane, usable_cores
@@ -100,6 +101,19 @@ with parallel_map(2) as mapper:
         pytest.skip("the worker must be forked")
     ended = subprocess.run([sys.executable, "-c", code], timeout=60, capture_output=True)
     assert (ended.returncode, ended.stderr) == (1, b"")
+
+
+def test_workers_can_be_spawned_as_on_macos_and_windows(logdir, tmp_path):
+    code = """
+import pickle, sys, types
+from profboard.logdir import job, parallel
+
+parallel.sys = types.SimpleNamespace(platform="darwin")
+job.run(pickle.load(sys.stdin.buffer), lambda share: None)
+"""
+    (job,) = jobs(logdir / "large", tmp_path, processes=2)
+    subprocess.run([sys.executable, "-c", code], input=pickle.dumps(job), timeout=90, check=True)
+    assert len(job.entry.get(PROFILE).device) == LARGE_US // 2
 
 
 def test_an_idle_loader_that_was_killed_is_replaced_unnoticed(tmp_path, new_loaders):

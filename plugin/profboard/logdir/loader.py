@@ -7,6 +7,7 @@ import pickle
 import queue
 import signal
 import threading
+import traceback
 from typing import IO, Literal
 
 import msgspec
@@ -49,6 +50,10 @@ def main() -> None:
             send(Report("unreadable", message=str(error)))
         except OSError as error:
             send(Report("uncachable", message=error.strerror or str(error)))
+        except Exception as error:
+            traceback.print_exc()
+            cause = f"profboard failed on it ({type(error).__name__}: {error})"
+            send(Report("unreadable", message=f"Cannot read {job.source.file.name}: {cause}."))
 
 
 def _take_pipes() -> tuple[IO[bytes], int]:

@@ -83,7 +83,8 @@ def parse_logdir_spec(spec: str) -> dict[str, str]:
     items = [item for item in spec.split(",") if item]
     for item in items:
         # The colon of a URL, or of a Windows drive, does not end a name.
-        named = re.fullmatch(r"(?![A-Za-z]:\\)([^:/]+):(?!//)(.+)", item)
+        has_drive = os.path.splitdrive(item)[0]
+        named = None if has_drive else re.fullmatch(r"(?![A-Za-z]:\\)([^:/]+):(?!//)(.+)", item)
         prefix, path = named.groups() if named else ("" if len(items) == 1 else item.strip("/"), item)
         logdirs[prefix] = path
     return logdirs
