@@ -1,11 +1,14 @@
 """Worked examples, whose paths can be read off their timelines."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 
+from profboard.analysis.critical_path.highlight import MOST_EVENTS, highlight
 from profboard.analysis.critical_path.summary import critical_path
 from profboard.analysis.critical_path.walk import Leg, walk
 from profboard.analysis.steps import find_steps
+from profboard.model.intervals import Intervals
 from tests.support.samples import open_profile, recorded
 from tests.support.strategies import traces
 from tests.support.traces import Trace
@@ -148,3 +151,36 @@ def test_a_collective_on_a_worker_thread_is_awaited():
 )
 def test_the_planted_fault_leads(run, largest):
     assert critical_path(open_profile(recorded(run))).categories[0].name == largest
+
+
+def test_the_highlight_has_what_lies_on_the_path():
+    trace = Trace().step(1, 0, 300).operator("aten::mm", 10, 20).operator("aten::add", 40, 20)
+    trace.kernel("gemm", 30, 200, (20, 5)).kernel("aside", 60, 10, (50, 5), stream=8)
+    trace.add("cuda_runtime", "cudaDeviceSynchronize", 100, 135).step(2, 300, 100)
+    lit = highlight(trace.profile(), "1", None, None)
+    assert sorted(each.name for each in lit.events) == ["aten::mm", "cudaLaunchKernel", "gemm"]
+    assert [(each.track.split(".")[0], each.start_ns, each.end_ns) for each in lit.intervals] == [
+        ("thread", 0, 25_000),
+        ("stream", 25_000, 230_000),
+        ("thread", 230_000, 300_000),
+    ]
+    assert highlight(trace.profile(), None, 280_000, 400_000).step == "2"
+
+
+def test_the_highlight_of_a_huge_step_is_bounded_and_zooming_in_completes_it():
+    trace = Trace()
+    for at in range(MOST_EVENTS + 500):
+        trace.kernel("kernel", 10 * at, 9)
+    profile = trace.profile()
+    whole, part = highlight(profile, None, None, None), highlight(profile, None, 30_000_000, 35_000_000)
+    assert (len(whole.events), len(whole.intervals), len(part.events)) == (MOST_EVENTS, 1, 500)
+
+
+@given(traces())
+def test_the_highlight_covers_the_step(trace):
+    profile = trace.profile()
+    steps = find_steps(profile)
+    for name, start, end in zip(steps.names, steps.start, steps.end, strict=True):
+        stretches = highlight(profile, name, None, None).intervals
+        bounds = np.array([(each.start_ns, each.end_ns) for each in stretches], np.int64).reshape(-1, 2)
+        assert Intervals.union(*bounds.T).length == end - start

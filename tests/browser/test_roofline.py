@@ -9,10 +9,10 @@ def test_rates_and_the_chart(tab):
     expect(utilisation).to_contain_text("989 TFLOP/s in bf16 (H100 SXM")
     tab.screenshots("roofline-overview")
 
-    utilisation.get_by_role("link", name="Rates and roofline").click()
+    utilisation.get_by_role("link", name="Rates by operator").click()
     tab.settle()
     rows = {row["Operator"]: row for row in tab.rows("Operators")}
-    assert (rows["aten::mm"]["Bound"], rows["aten::gelu"]["Bound"]) == ("Compute ", "Memory ")
+    assert (rows["aten::mm"]["Bound"], rows["aten::gelu"]["Bound"]) == ("Compute", "Memory")
     assert 400 < float(rows["aten::mm"]["TFLOP/s"]) < 989
     roofline = page.get_by_role("region", name="Roofline")
     expect(roofline.get_by_role("img", name="Achieved TFLOP/s")).to_be_visible()

@@ -1,6 +1,17 @@
 import { useMemo } from "preact/hooks";
 import type { Roofline, RooflineRow } from "../../generated/operators";
-import { type Bar, BarList, Columns, Loaded, label, Section, useApi, useColors, useFormat } from "../../ui";
+import {
+  type Bar,
+  BarList,
+  Columns,
+  Legend,
+  Loaded,
+  label,
+  Section,
+  useApi,
+  useColors,
+  useFormat,
+} from "../../ui";
 import { PeakInputs, PeaksUsed } from "./Peaks";
 import { categoryOf, RooflineChart } from "./RooflineChart";
 
@@ -30,10 +41,14 @@ function MostAbove({ rows }: { rows: RooflineRow[] }) {
         trace: { event: first.event_id },
       }),
     );
+  const families = new Map(
+    bars.flatMap(({ parts }) => parts.map(({ name, color }) => [name, color] as const)),
+  );
   return bars.length ? (
     <div class="stack">
       <h3 class="muted">Time above the roofline, and its share of the operator's time</h3>
       <BarList label="Time above the roofline" bars={bars} format={time} />
+      <Legend items={[...families].map(([name, color]) => ({ name, color }))} />
     </div>
   ) : null;
 }

@@ -17,13 +17,9 @@ const MOST_POINTS = 1000;
 /** Matrix products have the colour of their kernels' family. */
 export const categoryOf = (family: string) => (family === "matmul" ? "gemm" : family);
 
-/** The powers of ten around the values. */
-function decades(values: number[]): { min: number; max: number } {
-  const exponents = values.map(Math.log10);
-  return {
-    min: 10 ** Math.floor(Math.min(...exponents) - 0.1),
-    max: 10 ** Math.ceil(Math.max(...exponents) + 0.1),
-  };
+/** From a power of ten below the values to somewhat above them. */
+function extent(values: number[]): { min: number; max: number } {
+  return { min: 10 ** Math.floor(Math.log10(Math.min(...values) / 1.3)), max: 2 * Math.max(...values) };
 }
 
 /** `rows` have FLOPs, bytes and a time. */
@@ -39,11 +35,11 @@ export function RooflineChart({ rows, peaks }: { rows: RooflineRow[]; peaks: Pea
     }
     const tbPerS = peaks.gb_per_s ? peaks.gb_per_s / 1000 : null;
     const ridges = tbPerS ? [...roofs.keys()].map((peak) => peak / tbPerS) : [];
-    const x = decades([...points.map((row) => row.flops_per_byte ?? 1), ...ridges]);
-    const y = decades([...points.map((row) => row.tflop_per_s ?? 1), ...roofs.keys()]);
+    const x = extent([...points.map((row) => row.flops_per_byte ?? 1), ...ridges]);
+    const y = extent([...points.map((row) => row.tflop_per_s ?? 1), ...roofs.keys()]);
     const longest = points[0]?.time_us ?? 1;
     const families = [...new Set(points.map(({ family }) => family))].sort();
-    const axisLabel = { formatter: (value: number) => trimZeros(format.number(value)) };
+    const axisLabel = { showMaxLabel: false, formatter: (value: number) => trimZeros(format.number(value)) };
     const describe = (row: RooflineRow) =>
       tooltip(`${row.name} ${row.shapes?.replaceAll(", []", "") ?? ""}`, [
         ["Precision", row.precision ?? "unknown"],

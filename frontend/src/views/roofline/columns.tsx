@@ -1,5 +1,5 @@
 import type { OperatorRow } from "../../generated/operators";
-import { Badge, type Column, label, UNKNOWN, useFormat } from "../../ui";
+import { type Column, label, UNKNOWN, useFormat } from "../../ui";
 
 function Flops({ flops }: { flops: number | null }) {
   return <span class={flops === null ? "muted" : undefined}>{useFormat().si(flops, "").trim()}</span>;
@@ -9,7 +9,8 @@ function Bound({ row }: { row: OperatorRow }) {
   if (!row.bound) return <span class="muted">{UNKNOWN}</span>;
   return (
     <>
-      {label(row.bound)} {Boolean(row.cached_bytes) && <Badge>cached</Badge>}
+      {label(row.bound)}
+      {Boolean(row.cached_bytes) && <span class="muted">, cached</span>}
     </>
   );
 }

@@ -4,7 +4,7 @@ import { type Column, label, Section, Table, ViewLink } from "../../ui";
 const percentile = (percent: number) => `The step time that ${percent}% of these steps do not exceed.`;
 
 const COLUMNS: Column<StageRow>[] = [
-  { key: "name", title: "Stage", render: ({ name }) => (name === "step" ? "Not named" : label(name)) },
+  { key: "name", title: "Stage", render: ({ name }) => (name === "step" ? "Any" : label(name)) },
   { key: "steps", title: "Steps" },
   { key: "median_us", title: "Median", hint: "Of the step times, which last until the device work is done." },
   { key: "p90_us", title: "p90", hint: percentile(90) },

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { StepRanges } from "../../generated/overview";
 import { Picker, plural, setUrl, useApi, useFormat, useSelection } from "../../ui";
+import "./serving.css";
 
 /** Any repeated range can be the step. The candidates are fetched when the list is opened. */
 export function StepRangePicker() {
@@ -15,13 +16,15 @@ export function StepRangePicker() {
     label: name === step_range ? name : `${name} (${plural(calls, "call")}, ${share(time_share)})`,
   }));
   return (
-    <Picker
-      label="Step is"
-      value={step_range}
-      options={[{ value: "", label: "Automatic" }, ...options]}
-      note={loading ? "Loading…" : (error?.message ?? (options.length ? undefined : "No range repeats"))}
-      onOpen={() => setOpenedFor(profile)}
-      onChange={(name) => setUrl({ step_range: name, step: null })}
-    />
+    <div class="serving-picker">
+      <Picker
+        label="Step is"
+        value={step_range}
+        options={[{ value: "", label: "Automatic" }, ...options]}
+        note={loading ? "Loading…" : (error?.message ?? (options.length ? undefined : "No range repeats"))}
+        onOpen={() => setOpenedFor(profile)}
+        onChange={(name) => setUrl({ step_range: name, step: null })}
+      />
+    </div>
   );
 }

@@ -63,7 +63,7 @@ def highlight(profile: Profile, step: str | None, start: int | None, end: int | 
         stretches += [
             PathStretch(key_of(profile, number, False), *each) for each in zip(*bounds, strict=True)
         ]
-        rows, time = _host_events(profile, number, here)
+        rows, time = _host_events(profile, number, here, start, end)
         ids.append(rows)
         lengths.append(time)
     longest = np.concatenate(ids)[np.argsort(-np.concatenate(lengths), kind="stable")[:MOST_EVENTS]]
@@ -76,13 +76,16 @@ def highlight(profile: Profile, step: str | None, start: int | None, end: int | 
     )
 
 
-def _host_events(profile: Profile, thread: int, on_path: Intervals) -> tuple[Ints, Ints]:
-    """The thread's events that are open while the path is on it, and for how long."""
+def _host_events(
+    profile: Profile, thread: int, on_path: Intervals, start: int, end: int
+) -> tuple[Ints, Ints]:
+    """The thread's events that lie mostly on the path, and for how long. A blocking call does not."""
     host, rows = profile.host, profile.host.rows_of(thread)
     near = (
         np.flatnonzero((host.start[rows] < on_path.end[-1]) & (host.end[rows] > on_path.start[0]))
         + rows.start
     )
     time = on_path.overlap(host.start[near], host.end[near])
-    kept = (time > 0) & (host.kind[near] != Kind.STEP)
+    in_window = np.minimum(host.end[near], end) - np.maximum(host.start[near], start)
+    kept = (2 * time > in_window) & (host.kind[near] != Kind.STEP)
     return near[kept], time[kept]

@@ -11,6 +11,8 @@ from profboard.analysis.steps import find_steps
 from profboard.model.profile import Profile
 from profboard.model.units import format_share
 
+_LEAST_COVERED_SHARE = 0.5
+
 
 class FlopUtilisation(msgspec.Struct):
     """Of matrix products, convolutions and attention, without incomplete steps."""
@@ -29,8 +31,8 @@ class FlopUtilisation(msgspec.Struct):
     peaks: Peaks
 
     def sentence(self) -> str:
-        """For the Overview's answer. It is empty without a peak."""
-        if self.utilisation_share is None:
+        """For the Overview's answer. Empty without a peak, or if most device time is not covered."""
+        if self.utilisation_share is None or (self.covered_share or 1) < _LEAST_COVERED_SHARE:
             return ""
         whose = "the supplied" if self.peaks.supplied.tflop_per_s else f"the {self.peaks.known_as}'s"
         return f" Operators with known FLOPs use {format_share(self.utilisation_share)} of {whose} peak rate."

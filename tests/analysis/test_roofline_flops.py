@@ -1,0 +1,89 @@
+"""FLOPs of fresh recordings against torch.utils.flop_counter, forward and backward."""
+
+import pytest
+
+import profboard
+
+torch = pytest.importorskip("torch")
+flop_counter = pytest.importorskip("torch.utils.flop_counter")
+nn, aten = torch.nn, torch.ops.aten
+attend = nn.functional.scaled_dot_product_attention
+
+# The counter has formulas for fused attention, but does not know the CPU's operators for it.
+CPU_ATTENTION = {
+    aten._scaled_dot_product_flash_attention_for_cpu: lambda *shapes, **_: flop_counter.sdpa_flop_count(
+        *shapes[:3]
+    ),
+    aten._scaled_dot_product_flash_attention_for_cpu_backward: (
+        lambda *shapes, **_: flop_counter.sdpa_backward_flop_count(*shapes[:4])
+    ),
+}
+
+
+def counted(run):
+    with flop_counter.FlopCounterMode(display=False, custom_mapping=CPU_ATTENTION) as counter:
+        run()
+    assert counter.get_total_flops() > 0
+    return counter.get_total_flops()
+
+
+def ours(run, folder):
+    with torch.profiler.profile(record_shapes=True) as profiler:
+        run()
+    profiler.export_chrome_trace(str(folder / "worker.pt.trace.json"))
+    loaded = profboard.load(folder)
+    flops = sum(row.model_flops or 0 for row in loaded.operators().rows)
+    assert loaded.overview().flop_utilisation.step_flops == flops
+    return flops
+
+
+def passes(model, *shapes, backward=True):
+    inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    return (lambda: model(*inputs).sum().backward()) if backward else (lambda: model(*inputs))
+
+
+def unfused_attention(*inputs):
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
+        return attend(*inputs)
+
+
+MODELS = {
+    "linear": (nn.Sequential(nn.Linear(24, 40), nn.ReLU(), nn.Linear(40, 7, bias=False)), (3, 5, 24)),
+    "batched": (torch.matmul, (2, 3, 9, 17), (2, 3, 17, 11)),
+    "conv1d": (nn.Conv1d(4, 6, 3, stride=2, padding=1), (2, 4, 19)),
+    "conv2d": (nn.Conv2d(3, 8, (3, 5), stride=(2, 1), padding=(1, 2), dilation=(2, 1)), (2, 3, 17, 14)),
+    "conv2d, same": (nn.Conv2d(3, 4, 3, padding="same"), (1, 3, 9, 9)),
+    "conv3d": (nn.Conv3d(2, 3, 2), (1, 2, 5, 6, 7)),
+    "transposed": (nn.ConvTranspose2d(4, 6, 3, stride=2, padding=1, output_padding=1), (2, 4, 5, 7)),
+    "attention": (attend, (2, 4, 12, 16), (2, 4, 20, 16), (2, 4, 20, 16)),
+    "unfused attention": (unfused_attention, (2, 4, 12, 16), (2, 4, 20, 16), (2, 4, 20, 8)),
+    "transformer": (nn.TransformerEncoderLayer(32, 4, 48, dropout=0, batch_first=True), (2, 10, 32)),
+}
+
+
+@pytest.mark.parametrize("backward", [False, True])
+@pytest.mark.parametrize("name", MODELS)
+def test_flops_equal_the_counters(name, backward, tmp_path):
+    run = passes(*MODELS[name], backward=backward)
+    assert ours(run, tmp_path) == counted(run)
+
+
+def test_a_first_layer_has_no_input_gradient(tmp_path):
+    model, images = nn.Conv2d(3, 8, 3), torch.randn(2, 3, 9, 9)
+
+    def run():
+        model(images).sum().backward()
+
+    assert ours(run, tmp_path) == counted(run) == 2 * counted(lambda: model(images))
+
+
+def test_causal_attention_is_half_of_the_counters(tmp_path):
+    run = passes(lambda *inputs: attend(*inputs, is_causal=True), *[(2, 4, 12, 16)] * 3)
+    assert 2 * ours(run, tmp_path) == counted(run)
+
+
+def test_each_gradient_of_a_grouped_convolution_costs_one_forward_pass(tmp_path):
+    """The counter ignores the groups in the weight's gradient."""
+    model = (nn.Conv2d(8, 12, 3, groups=4), (2, 8, 9, 9))
+    forward = counted(passes(*model, backward=False))
+    assert (ours(passes(*model), tmp_path), counted(passes(*model))) == (3 * forward, (2 + 4) * forward)
