@@ -16,8 +16,8 @@ from benchmarks.harness.workspace import folder_bytes, scratch_dir
 # With arrows and memory events, which are not drawn as events, these put 10 million on the timeline.
 _JSON_EVENTS = 14_500_000
 _WIDTH, _HEIGHT = 1600, 900
-# What that window shows of the timeline.
-_PIXELS, _LANES = 1270, 42
+# Pixels and lanes: the most that timeline/tiles.ts asks for at once, and all that the window shows.
+_LARGEST_REQUEST, _WHOLE_SCREEN = (1024, 32), (1270, 42)
 _WINDOWS_PER_ZOOM = 20
 _DRAWN = ".trace-lanes canvas[aria-busy=false]"
 # From the whole trace to single events and back, with pans at three depths.
@@ -72,34 +72,46 @@ def _in_the_browser(tab: Tab, run: str) -> Iterator[Figure]:
     yield Figure("JavaScript heap, highest", max(heaps), "bytes", Target("under", 300 * MB))
 
 
-def _screenfuls(outline: dict[str, Any]) -> list[str]:
-    """The first picture, without and with Python frames."""
+def _lanes_from_the_top(outline: dict[str, Any], room: int) -> list[str]:
+    """Of the main tracks without Python frames, with them, and with nothing else."""
+    main = [track for track in outline["tracks"] if track["main"]]
+    frames = [track for track in main if track["kind"] == "python"]
     chosen = []
-    for python in (False, True):
-        room, keys = _LANES, []
-        for track in outline["tracks"]:
-            if track["main"] and room > 0 and (python or track["kind"] != "python"):
-                keys.append(f"{track['key']}:0-{room - 1}")
-                room -= track["lanes"] or 2
+    for tracks in filter(None, ([track for track in main if track not in frames], main, frames)):
+        left, keys = room, []
+        for track in tracks:
+            if left > 0:
+                keys.append(f"{track['key']}:0-{left - 1}")
+                left -= track["lanes"] or 1
         chosen.append(",".join(keys))
     return chosen
 
 
-def _windows(server: Server, run: str, outline: dict[str, Any]) -> Iterator[Figure]:
-    """Random windows at each zoom, from the whole trace to a nanosecond per pixel."""
-    generator, screenfuls = random.Random(0), _screenfuls(outline)
+def _sweep(server: Server, run: str, outline: dict[str, Any], pixels: int, lanes: int) -> tuple[float, int]:
+    """Random windows from the whole trace to a nanosecond per pixel: the worst p95, and the largest reply."""
+    generator, choices = random.Random(0), _lanes_from_the_top(outline, lanes)
     times, sizes, length = [], [], outline["end_ns"]
-    while length >= _PIXELS // 2:
+    while length >= pixels // 2:
         replies = []
         for number in range(_WINDOWS_PER_ZOOM):
             start = generator.randint(0, outline["end_ns"] - length)
-            query = {"from": start, "to": start + length, "tracks": screenfuls[number % 2]}
-            replies.append(server.view("trace/window", run=run, pixels=_PIXELS, **query))
+            query = {"from": start, "to": start + length, "tracks": choices[number % len(choices)]}
+            replies.append(server.view("trace/window", run=run, pixels=pixels, **query))
         times.append(float(np.percentile([reply.wall_s for reply in replies], 95)))
         sizes += [len(reply.body) for reply in replies]
-        length //= 2
-    yield Figure("Window replies, p95 at the worst zoom", max(times), "s", Target("under", 0.05))
-    yield Figure("Largest window reply, uncompressed", max(sizes), "bytes", Target("under", 300_000))
+        length = length * 2 // 3
+    return max(times), max(sizes)
+
+
+def _windows(server: Server, run: str, outline: dict[str, Any]) -> Iterator[Figure]:
+    seconds, size = _sweep(server, run, outline, *_LARGEST_REQUEST)
+    yield Figure(
+        "The page's largest window request, p95 at the worst zoom", seconds, "s", Target("under", 0.05)
+    )
+    yield Figure("Its largest reply, uncompressed", size, "bytes", Target("under", 300_000))
+    seconds, size = _sweep(server, run, outline, *_WHOLE_SCREEN)
+    yield Figure("The whole screen in one request, p95 at the worst zoom", seconds, "s")
+    yield Figure("Its largest reply, uncompressed", size, "bytes")
 
 
 def _other_requests(server: Server, run: str, outline: dict[str, Any]) -> Iterator[Figure]:

@@ -157,6 +157,27 @@ def test_select_follow_an_arrow_and_reload_the_link(tab):
     assert "event" not in tab.state
 
 
+def test_a_block_a_step_and_the_step_picker(tab):
+    page = tab.open("trace", run=RUN)
+    whole = tab.api("trace", run=RUN)["end_ns"]
+    place = first_event(tab, "aten::native_layer_norm")
+    assert place["end_ns"] - place["start_ns"] < whole / canvas_of(tab).bounding_box()["width"]
+    middle = (place["start_ns"] + place["end_ns"]) / 2 / whole
+    canvas_of(tab).click(position=point(tab, place["track"], place["lane"], middle))
+    expect(selected(tab).get_by_role("heading", level=2)).to_contain_text("aten::native_layer_norm")
+    everything = window_of(tab)
+    assert everything == (0, whole + 1)
+
+    canvas_of(tab).click(position=point(tab, "steps", 0, 0.95))
+    duration = page.get_by_role("region", name="Selected range").get_by_role("heading").inner_text()
+    last = tab.api("overview", run=RUN)["steps"][-1]
+    assert shown_time(" ".join(duration.split()[:2])) == last["duration_us"]
+
+    tab.pick("Step", last["name"])
+    start, end = window_of(tab, everything)
+    assert 0 < start < first_event(tab, f"ProfilerStep#{last['name']}")["start_ns"] and end > 0.99 * whole
+
+
 def test_search_from_a_link_and_by_typing(tab):
     names = [each["name"] for each in events(RUN, "cpu_op")]
     page = tab.open("trace", run=RUN, name="aten::add")
@@ -212,6 +233,7 @@ def test_ranks_share_one_timeline(tab):
     page.get_by_label("rank2", exact=True).check()
     expect(page.locator(".trace-offsets")).to_contain_text("Aligned to rank 0 by shifting rank 2")
     assert json.loads(tab.state["workers"]) == ["rank0", "rank2"]
+    tab.screenshots("trace-ranks")
 
     (clock,) = [each for each in tab.api("distributed/clocks", run=run)["workers"] if each["name"] == "rank2"]
     place = first_event(tab, "ProfilerStep#3", run, worker="rank2")
