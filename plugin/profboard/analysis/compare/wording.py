@@ -30,6 +30,9 @@ def answer(
             spread = pair.spread(pair.base.step, pair.new.step) or 0
             opening += f" That is within the steps' own spread of {_time(spread)}, so it may be noise."
     sentences = [opening, _causes(pair, step, changes), _replaced_kernels(step, kernels), _peak(memory)]
+    came = (row for row in pair.findings() if row.status == "new" and row.new_severity == "major")
+    if finding := next(came, None):
+        sentences.append(f"New finding: {finding.title}.")
     return " ".join(filter(None, sentences))
 
 

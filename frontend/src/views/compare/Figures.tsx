@@ -1,0 +1,34 @@
+import type { Comparison, Side } from "../../generated/compare";
+import { plural, signed, Tile, Tiles, useFormat } from "../../ui";
+import { Delta, NOISE, toneOf } from "./Delta";
+
+const STEP = "The mean of the complete steps, and their standard deviation.";
+
+export function Figures({ result }: { result: Comparison }) {
+  const { time, share, bytes } = useFormat();
+  const steps = ({ steps, has_steps, spread_us }: Side) =>
+    has_steps
+      ? (spread_us === null ? "" : `± ${time(spread_us)} over `) + plural(steps, "step")
+      : "The whole recording";
+  return (
+    <Tiles>
+      <Tile label="Base step" value={time(result.base_step_us)} hint={STEP} note={steps(result.base)} />
+      <Tile label="New step" value={time(result.new_step_us)} hint={STEP} note={steps(result.new)} />
+      <Tile
+        label="Change"
+        value={<Delta of={result} />}
+        hint={NOISE}
+        note={signed(share, result.delta_share) + (result.noise ? ", within the noise" : "")}
+      />
+      {result.memory.map((peak) => (
+        <Tile
+          key={peak.name}
+          label={`Peak memory, ${peak.name}`}
+          hint="The most that is allocated at once."
+          value={<span class={toneOf(peak.delta_bytes)}>{signed(bytes, peak.delta_bytes)}</span>}
+          note={`${bytes(peak.base_bytes)} → ${bytes(peak.new_bytes)}`}
+        />
+      ))}
+    </Tiles>
+  );
+}

@@ -1,0 +1,39 @@
+import { setUrl, useRuns, useSelection, useUrlValue } from "../../ui";
+
+/** The name itself, else the one in the same position, else the first: as the route chooses. */
+function counterpart(names: string[], name: string | undefined, others: string[] = []): string | undefined {
+  return names.find((each) => each === name) ?? names[others.indexOf(name ?? "")] ?? names[0];
+}
+
+/** The other side of the comparison, with what the URL leaves out filled in. */
+export function useBase() {
+  const runs = useRuns();
+  const selected = useSelection();
+  const [namedRun, namedWorker] = [useUrlValue("base"), useUrlValue("base_worker")];
+  const [namedSpan, step] = [useUrlValue("base_span"), useUrlValue("base_step")];
+  const workersOf = (run?: string) => runs.find(({ name }) => name === run)?.workers ?? [];
+  const namesIn = (run?: string) => workersOf(run).map(({ name }) => name);
+  const spansOf = (run?: string, worker?: string) =>
+    workersOf(run).find(({ name }) => name === worker)?.spans ?? [];
+
+  const run = namedRun ?? selected.run;
+  const workers = namesIn(run);
+  const worker = namedWorker ?? counterpart(workers, selected.worker, namesIn(selected.run));
+  const spans = spansOf(run, worker);
+  const span = namedSpan ?? counterpart(spans, selected.span, spansOf(selected.run, selected.worker));
+  const swap = () =>
+    setUrl({
+      run,
+      worker,
+      span,
+      step: step ?? null,
+      base: selected.run,
+      base_worker: selected.worker,
+      base_span: selected.span,
+      base_step: selected.step ?? null,
+    });
+  const isChosen = Boolean(namedRun ?? namedWorker ?? namedSpan ?? step);
+  return { isChosen, run, worker, span, step, workers, spans, swap };
+}
+
+export type Base = ReturnType<typeof useBase>;

@@ -1,0 +1,210 @@
+"""Choose what a report says. Every list has a limit, so its size does not depend on the profile's."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+from profboard import __version__
+from profboard.analysis.distributed.report import Distributed
+from profboard.analysis.findings.finding import Finding
+from profboard.analysis.findings.summary import Findings
+from profboard.analysis.kernel_names import function_name
+from profboard.analysis.kernels import Kernels
+from profboard.analysis.memory.summary import Memory
+from profboard.analysis.operators.table import Operators
+from profboard.analysis.overview.summary import Overview
+from profboard.analysis.result import Result
+from profboard.cli.report.document import Block, Card, Document, Name, Section, Split, Table
+from profboard.errors import NotFoundError
+from profboard.model.units import counted, format_bytes, format_share, format_time
+from profboard.views.base.dispatch import call
+from profboard.views.base.selection import Selection
+from profboard.views.base.view import get_view
+
+R = TypeVar("R", bound=Result)
+
+_MOST_FINDINGS = 12
+_MOST_ROWS = 10
+_MOST_PLACES = 4
+_MOST_WORKERS = 8
+_MOST_WARNINGS = 5
+_LONGEST_NAME = 100
+_UNKNOWN = "–"
+
+
+def build(selection: Selection, title: str, step: str | None) -> Document:
+    warnings: list[str] = []
+
+    def view(kind: type[R]) -> R:
+        result = cast(R, call(get_view(kind.__name__.lower()).answer, replace(selection), {"step": step}))
+        warnings.extend(result.warnings)
+        return result
+
+    overview = view(Overview)
+    sections = [_findings(view(Findings)), _overview(overview)]
+    if len(selection.run.workers) > 1:
+        sections.append(_distributed(view(Distributed)))
+    sections += [_operators(view(Operators)), _kernels(view(Kernels))]
+    try:
+        sections.append(_memory(view(Memory)))
+    except NotFoundError as error:
+        # A snapshot beside the trace need not have its steps.
+        sections.append(Section("Memory", [str(error)]))
+    if notes := list(dict.fromkeys(warnings)):
+        sections.append(
+            Section("Warnings", [*notes[:_MOST_WARNINGS], *_rest(notes, _MOST_WARNINGS, "warning")])
+        )
+    return Document(title, _facts(selection, overview, step), sections, f"Made by profboard {__version__}.")
+
+
+def _facts(selection: Selection, overview: Overview, step: str | None) -> list[tuple[str, str]]:
+    about = overview.environment
+    facts = {
+        "Worker": selection.worker.name,
+        "Span": selection.span.name,
+        "Step": step,
+        "Step range": overview.step_range,
+        "Framework": about.framework,
+        "Device": overview.devices[0].name if overview.devices else None,
+        "Recorded with": ", ".join(about.options),
+    }
+    return [(label, _short(value)) for label, value in facts.items() if value]
+
+
+def _findings(result: Findings) -> Section:
+    cards = map(_card, result.findings[:_MOST_FINDINGS])
+    return Section("Findings", [result.answer, *cards, *_rest(result.findings, _MOST_FINDINGS, "finding")])
+
+
+def _card(finding: Finding) -> Card:
+    stake = ""
+    if finding.at_stake_us is not None:
+        stake = f"up to {_time(finding.at_stake_us)} ({_share(finding.at_stake_share)})"
+    elif finding.at_stake_bytes is not None:
+        stake = format_bytes(finding.at_stake_bytes)
+    source = finding.source and _short(finding.source)
+    return Card(finding.title, finding.severity, stake, finding.evidence, source, finding.advice)
+
+
+def _overview(result: Overview) -> Section:
+    blocks: list[Block] = [result.answer]
+    splits = {"Device": result.devices[0].split if result.devices else None, "Host": result.host}
+    for title, split in splits.items():
+        times = (
+            {key.removesuffix("_us"): getattr(split, key) for key in split.__struct_fields__} if split else {}
+        )
+        if whole := sum(times.values()):
+            blocks.append(
+                Split(title, [(name, time / whole, _time(time)) for name, time in times.items() if time])
+            )
+    if any(phase.host_us for phase in result.phases[:-1]):
+        steps = [step for step in result.steps if not step.incomplete] or result.steps
+        rows: list[list[Name | str]] = []
+        for at, phase in enumerate(result.phases):
+            on_host = sum(step.host_phases_us[at] for step in steps) / len(steps)
+            on_device = [step.device_phases_us[at] for step in steps if step.device_phases_us]
+            rows.append(
+                [phase.name, _time(on_host), _time(sum(on_device) / len(steps) if on_device else None)]
+            )
+        per_step = " a step" if result.has_steps else ""
+        blocks.append(_table(["Phase", f"Host time{per_step}", f"Device time{per_step}"], rows))
+    return Section("Overview", blocks)
+
+
+def _distributed(result: Distributed) -> Section:
+    # The others wait for a straggler, so it waits the least.
+    late = result.straggler.worker if result.straggler else None
+    shown = sorted(result.workers, key=lambda row: (row.name != late, row.wait_us or 0))[:_MOST_WORKERS]
+    rows: list[list[Name | str]] = [
+        [Name(_short(row.name)), _known(str, row.rank)]
+        + [
+            _time(None if time is None or not row.steps else time / row.steps)
+            for time in (row.step_us, row.communication_us, row.exposed_communication_us, row.wait_us)
+        ]
+        for row in result.workers
+        if row in shown
+    ]
+    table = _table(["Worker", "Rank", "Mean step", "Communication", "Exposed", "Waiting"], rows)
+    return Section("Distributed", [result.answer, table, *_rest(result.workers, _MOST_WORKERS, "worker")])
+
+
+def _operators(result: Operators) -> Section:
+    rows: list[list[Name | str]] = [
+        [
+            Name(_short(row.name)),
+            f"{row.calls:,}",
+            _time(row.host_self_us),
+            _share(row.host_share),
+            _time(row.device_self_us),
+            _share(row.device_share),
+        ]
+        for row in result.rows
+        if row.kind == "operator"
+    ]
+    titles = ["Operator", "Calls", "Host self", "Host share", "Device self", "Device share"]
+    return Section("Top operators", [result.answer, _table(titles, rows[:_MOST_ROWS])])
+
+
+def _kernels(result: Kernels) -> Section:
+    rows: list[list[Name | str]] = [
+        [
+            Name(_short(_kernel_name(row.name))),
+            row.family,
+            f"{row.calls:,}",
+            _time(row.total_us),
+            _share(row.time_share),
+        ]
+        for row in result.rows[:_MOST_ROWS]
+    ]
+    return Section(
+        "Top kernels", [result.answer, _table(["Kernel", "Family", "Calls", "Total", "Share"], rows, 2)]
+    )
+
+
+def _memory(result: Memory) -> Section:
+    rows: list[list[Name | str]] = [
+        [Name(_short(peak.name))]
+        + [
+            _known(format_bytes, each)
+            for each in (peak.peak_allocated_bytes, peak.peak_reserved_bytes, peak.capacity_bytes)
+        ]
+        for peak in sorted(result.devices, key=lambda peak: -peak.peak_allocated_bytes)[:_MOST_PLACES]
+    ]
+    return Section(
+        "Memory", [result.answer, _table(["Place", "Peak allocated", "Peak reserved", "Capacity"], rows)]
+    )
+
+
+def _table(titles: list[str], rows: list[list[Name | str]], text_columns: int = 1) -> Block:
+    """Without the columns of which nothing is known, and empty without rows."""
+    kept = [at for at in range(len(titles)) if any(row[at] != _UNKNOWN for row in rows)]
+    cells = [[row[at] for at in kept] for row in rows]
+    return Table([titles[at] for at in kept], cells, text_columns) if rows else ""
+
+
+def _rest(items: list[Any], shown: int, noun: str) -> list[str]:
+    return [f"Not shown: {counted(len(items) - shown, f'more {noun}')}."] * (len(items) > shown)
+
+
+def _kernel_name(name: str) -> str:
+    """What a generic kernel does is in its template arguments, for which the namespaces must make room."""
+    short = function_name(name) if "elementwise" not in name and "reduce_kernel" not in name else name
+    for noise in ("void ", "at::native::", "(anonymous namespace)::", "c10::"):
+        short = short.replace(noise, "")
+    return short or name
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+
+
+def _known(show: Callable[[float], str], value: float | None) -> str:
+    return _UNKNOWN if value is None else show(value)
+
+
+def _time(microseconds: float | None) -> str:
+    return _known(lambda value: format_time(1000 * value), microseconds)
+
+
+def _share(share: float | None) -> str:
+    return _known(format_share, share)
