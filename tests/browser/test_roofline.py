@@ -7,6 +7,7 @@ def test_rates_and_the_chart(tab):
     share = tab.api("overview", run="gpt_eager")["flop_utilisation"]["utilisation_share"]
     expect(utilisation).to_contain_text(f"{share:.1%}")
     expect(utilisation).to_contain_text("989 TFLOP/s in bf16 (H100 SXM")
+    utilisation.scroll_into_view_if_needed()
     tab.screenshots("roofline-overview")
 
     utilisation.get_by_role("link", name="Rates by operator").click()

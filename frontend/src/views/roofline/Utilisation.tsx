@@ -6,6 +6,7 @@ export function Utilisation({ overview }: { overview: Overview }) {
   const { share, si } = useFormat();
   const flops = overview.flop_utilisation;
   if (!flops) return null;
+  const isPartial = (flops.covered_share ?? 1) < 0.5;
   return (
     <Section
       title="FLOP utilisation"
@@ -23,6 +24,9 @@ export function Utilisation({ overview }: { overview: Overview }) {
         <Tile
           label="Of the peak"
           value={share(flops.utilisation_share)}
+          note={
+            flops.utilisation_share === null ? "peak unknown" : isPartial && "or more: much is not covered"
+          }
           hint="The time that the FLOPs would take at the peak rate of their precision, of the step time."
         />
         <Tile
