@@ -9,7 +9,7 @@ from benchmarks.harness.comparing import cold_overview, time_and_memory
 from benchmarks.harness.figures import Figure, Options, Target
 from benchmarks.harness.inputs import DEMO_LOGS, MB, Files, Input, built, of_kind
 
-_RUN = "cpu_cnn_json"
+_RUN = "paddle_json"
 _EVENT = re.compile(r'\s*\{\s*"name":.*?\n  \},', re.DOTALL)
 _STAMP = re.compile(r'(?<="ts": )\d+')
 _OFFSET = re.compile(r'(?<=_time": ")[\d.]+')

@@ -188,7 +188,7 @@ def test_modules_of_one_step_are_those_of_source():
         assert (mine.host.new_us, mine.device.new_us) == pytest.approx((row.host_self_us, row.device_self_us))
 
 
-@pytest.mark.parametrize("run", ["gpt_eager", "cpu_input_bound", "cpu_cnn_pb", "memory_leak"])
+@pytest.mark.parametrize("run", ["gpt_eager", "cpu_input_bound", "paddle_pb", "memory_leak"])
 def test_a_profile_compared_with_itself_shows_no_change(run):
     result = compare(*(digest(open_profile(recorded(run)), None, []) for _ in range(2)))
     assert result.answer.startswith("No change") and result.operators and result.changes == []

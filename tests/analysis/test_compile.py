@@ -168,7 +168,7 @@ def test_public_traces_of_older_releases():
     assert profboard.load(public("b200_serving")).compile().recompiles == 1
 
 
-@pytest.mark.parametrize("run", ["cpu_gpt", "cpu_cnn_pb", "lightning_simple"])
+@pytest.mark.parametrize("run", ["cpu_gpt", "paddle_pb", "lightning_simple"])
 def test_without_compiled_code(run):
     report = profboard.load(DEMO / run).compile()
     assert (report.status, report.graph_calls, report.recompiles, report.missed) == ("eager", 0, 0, [])

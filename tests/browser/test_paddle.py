@@ -7,17 +7,17 @@ from tests.support.samples import shared
 
 
 def test_phases_stages_and_time_units_of_a_real_run(tab):
-    page = tab.open("overview", run="cpu_cnn_pb")
+    page = tab.open("overview", run="paddle_pb")
     phases = {row["Phase"]: row for row in tab.rows("Phases")}
     assert (phases["Forward"]["Calls"], shown_time(phases["Forward"]["Total"])) == ("8", 6320.22)
     assert [row["Range"] for row in tab.rows("User ranges")] == ["my_accuracy"]
     expect(page.get_by_text("Host time: ")).to_contain_text("to 3.89 ms a step")
     tab.screenshots("paddle-overview", whole=True)
     for unit, text in {"ns": "6,320,2", "us": "6,320", "ms": "6.32", "s": "0.00632"}.items():
-        tab.open("overview", run="cpu_cnn_pb", unit=unit)
+        tab.open("overview", run="paddle_pb", unit=unit)
         assert tab.rows("Phases")[1]["Total"].startswith(text)
 
-    page = tab.open("operators", run="cpu_cnn_json", by="total")
+    page = tab.open("operators", run="paddle_json", by="total")
     ranking = page.get_by_role("list", name="Top operators by host total time")
     convolution = ranking.get_by_role("link", name="conv2d dygraph")
     for stage in ("shape inference", "compute", "node creation", "other"):
@@ -30,7 +30,7 @@ def test_phases_stages_and_time_units_of_a_real_run(tab):
     assert {row["Children and kernels"] for row in tab.rows("Inside conv2d dygraph")} == {
         f"conv2d {part}" for part in ("infer_meta", "kernel launch", "node_creation")
     }
-    expect(tab.open("kernels", run="cpu_cnn_json").locator(".empty")).to_contain_text("ProfilerTarget.GPU")
+    expect(tab.open("kernels", run="paddle_json").locator(".empty")).to_contain_text("ProfilerTarget.GPU")
 
 
 def test_the_device_side(start_tensorboard, new_tab):

@@ -21,7 +21,8 @@ TYPES = [
 
 
 def sample_run(name):
-    return DEMO / name if (DEMO / name).exists() else shared(f"profiles/paddle/{name}")
+    in_demo = {"cpu_cnn_json": "paddle_json", "cpu_cnn_pb": "paddle_pb"}
+    return DEMO / in_demo[name] if name in in_demo else shared(f"profiles/paddle/{name}")
 
 
 def sample_files(name):

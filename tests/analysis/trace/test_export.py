@@ -69,7 +69,7 @@ def figures(path, step):
 
 
 @pytest.mark.parametrize(
-    "run", ["gpt_eager", "cpu_gpt", "cpu_cnn_json", "cpu_cnn_pb", "paddle/synthetic_gpu_pb"]
+    "run", ["gpt_eager", "cpu_gpt", "paddle_json", "paddle_pb", "paddle/synthetic_gpu_pb"]
 )
 def test_a_step_opens_again_with_the_same_figures(run, tmp_path):
     path, file = shared(f"profiles/{run}") if "/" in run else DEMO / run, tmp_path / "step.json"
@@ -85,7 +85,7 @@ def test_a_step_opens_again_with_the_same_figures(run, tmp_path):
     assert "paddle" in run or named >= {(each["pid"], each["tid"]) for each in of_phase(events, "X")}
 
 
-@pytest.mark.parametrize("path", ["cpu_cnn_pb", "memory_leak/worker0.snapshot.pickle"])
+@pytest.mark.parametrize("path", ["paddle_pb", "memory_leak/worker0.snapshot.pickle"])
 def test_a_profile_without_json_keeps_its_memory(path, tmp_path):
     assert main(["trace", str(DEMO / path), "-o", str(tmp_path / "all.json")]) == 0
     before, after = open_profile(DEMO / path).memory, open_profile(tmp_path / "all.json").memory
