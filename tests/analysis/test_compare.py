@@ -94,7 +94,7 @@ def test_added_removed_and_fused_kernels():
         ("relu_kernel", "removed", -80, [FUSED]),
         ("sort", "removed", -9, []),
     ]
-    assert "3 kernels (189 µs) went, 2 of them by fusion; 1 kernel (120 µs) came." in result.answer
+    assert "3 kernels (189 µs) are gone, 2 of them fused away; 1 kernel (120 µs) is new." in result.answer
 
 
 @pytest.mark.parametrize(("shift", "noise"), [(140, True), (142, False)])

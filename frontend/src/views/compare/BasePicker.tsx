@@ -15,7 +15,7 @@ export function BasePicker({ base }: { base: Base }) {
       <Picker
         label="Base run"
         value={base.isChosen ? (run ?? "") : ""}
-        options={base.isChosen ? runs : [{ value: "", label: "Choose…" }, ...runs]}
+        options={base.isChosen ? runs : [{ value: "", label: "Choose a run" }, ...runs]}
         onChange={pickRun}
       />
       {base.workers.length > 1 && (

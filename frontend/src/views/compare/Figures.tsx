@@ -25,8 +25,13 @@ export function Figures({ result }: { result: Comparison }) {
           key={peak.name}
           label={`Peak memory, ${peak.name}`}
           hint="The most that is allocated at once."
-          value={<span class={toneOf(peak.delta_bytes)}>{signed(bytes, peak.delta_bytes)}</span>}
-          note={`${bytes(peak.base_bytes)} → ${bytes(peak.new_bytes)}`}
+          value={bytes(peak.new_bytes)}
+          note={
+            <>
+              <span class={toneOf(peak.delta_bytes)}>{signed(bytes, peak.delta_bytes)}</span> against{" "}
+              {bytes(peak.base_bytes)}
+            </>
+          }
         />
       ))}
     </Tiles>

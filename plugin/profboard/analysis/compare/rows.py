@@ -1,5 +1,6 @@
 """Set the figures of two digests side by side."""
 
+import functools
 import math
 from collections.abc import Iterable
 from typing import Literal
@@ -35,6 +36,8 @@ class Change(Part):
     status: Status | None
     operator: str | None
     """For a kernel or a copy, what launched its longest call."""
+    fused_into: list[str]
+    """For a removed kernel, the added ones that are named after its operator."""
 
 
 class Row(msgspec.Struct):
@@ -56,7 +59,6 @@ class KernelChange(Part):
     family: str
     operator: str | None
     fused_into: list[str]
-    """For a removed kernel, the added ones that are named after its operator."""
 
 
 class PeakChange(msgspec.Struct):
@@ -105,9 +107,9 @@ class Pair:
             for name in base | new:
                 status = _status(name, *tables) if tables else None
                 operator = self._operator(name) if kind in ("kernel", "copy") else None
-                changes.append(
-                    Change(*self.delta(base.get(name), new.get(name)), name, kind, status, operator)
-                )
+                fused_into = self._fusions.get(name, []) if kind == "kernel" else []
+                delta = self.delta(base.get(name), new.get(name))
+                changes.append(Change(*delta, name, kind, status, operator, fused_into))
         return sorted((each for each in changes if each.delta_us), key=_largest_first)
 
     def rows(self, table: str) -> list[Row]:
@@ -130,28 +132,21 @@ class Pair:
         return sorted(rows, key=_largest_first)
 
     def kernels(self) -> list[KernelChange]:
-        rows = self.rows("kernels")
-        fusing: dict[str, list[str]] = {}
-        for row in rows:
-            for operator in (row.status == "added" and fused_operators(row.name)) or []:
-                fusing.setdefault(operator.strip("_"), []).append(row.name)
-
-        def fused_into(name: str) -> list[str]:
-            callers = (each.removeprefix("aten::").strip("_") for each in self.base.callers.get(name, []))
-            return next((fusing[caller] for caller in callers if caller in fusing), [])
-
         return [
             KernelChange(
-                *msgspec.structs.astuple(row.device),
+                base_us=row.device.base_us,
+                new_us=row.device.new_us,
+                delta_us=row.delta_us,
+                noise=row.noise,
                 name=row.name,
                 status=row.status,
                 base_calls=row.base_calls,
                 new_calls=row.new_calls,
                 family=classify(row.name)[0],
                 operator=self._operator(row.name),
-                fused_into=fused_into(row.name) if row.status == "removed" else [],
+                fused_into=self._fusions.get(row.name, []),
             )
-            for row in rows
+            for row in self.rows("kernels")
             if row.device
         ]
 
@@ -185,6 +180,20 @@ class Pair:
                 )
             )
         return sorted(rows, key=lambda row: ("new", "gone", "remains").index(row.status))
+
+    @functools.cached_property
+    def _fusions(self) -> dict[str, list[str]]:
+        """For each removed kernel, the added ones that are named after the innermost possible caller."""
+        base, new = (side.calls for side in self._tables("kernels") or [Costs(None, None, {})] * 2)
+        named_after: dict[str, list[str]] = {}
+        for name in sorted(new.keys() - base.keys()):
+            for operator in {each.strip("_") for each in fused_operators(name) or []}:
+                named_after.setdefault(operator, []).append(name)
+        fusions = {}
+        for name in base.keys() - new.keys():
+            callers = (each.removeprefix("aten::").strip("_") for each in self.base.callers.get(name, []))
+            fusions[name] = next((named_after[each] for each in callers if each in named_after), [])
+        return fusions
 
     def _tables(self, table: str) -> tuple[Costs, Costs] | None:
         base, new = self.base.tables.get(table), self.new.tables.get(table)

@@ -62,8 +62,8 @@ class Tally:
         of_cell, in_cell = name[firsts], sum_by(cells, time, len(firsts))
         mean, called = sum_by(name, time, size) / steps, sum_by(name, calls, size) / steps
         # A step in which a name does not occur counts as 0.
-        squares = np.bincount(of_cell, (in_cell - mean[of_cell]) ** 2, size)
-        squares = squares + (steps - count_by(of_cell, size)) * mean**2
+        absent = (steps - count_by(of_cell, size)) * mean**2
+        squares = absent + np.bincount(of_cell, (in_cell - mean[of_cell]) ** 2, size)
         spread = (np.sqrt(squares / (steps - 1)) / 1000).tolist() if steps > 1 else [None] * size
         return {
             self._names[at]: Sample(float(mean[at]) / 1000, spread[at], float(called[at]))

@@ -125,13 +125,19 @@ def _replaced_kernels(step: Part, kernels: list[KernelChange]) -> str:
     saved, spent = sum(row.base_us for row in removed), sum(row.new_us for row in added)
     if max(saved, spent) <= _NOTABLE_STEP_SHARE * step.base_us:
         return ""
-    fused = sum(bool(row.fused_into) for row in removed)
-    went = (
-        f"{counted(len(removed), 'kernel')} ({_time(saved)}) went"
-        + f", {fused:,} of them by fusion" * bool(fused)
-    )
-    came = f"{counted(len(added), 'kernel')} ({_time(spent)}) came"
-    return "; ".join([went] * bool(removed) + [came] * bool(added)) + "."
+    told = []
+    if removed:
+        fused = sum(bool(row.fused_into) for row in removed)
+        told.append(
+            f"{_kernels_are(len(removed), saved)} gone" + f", {fused:,} of them fused away" * bool(fused)
+        )
+    if added:
+        told.append(f"{_kernels_are(len(added), spent)} new")
+    return "; ".join(told) + "."
+
+
+def _kernels_are(count: int, time_us: float) -> str:
+    return f"{counted(count, 'kernel')} ({_time(time_us)}) {'is' if count == 1 else 'are'}"
 
 
 def _peak(memory: list[PeakChange]) -> str:

@@ -1,5 +1,6 @@
 """Choose what a report says. Every list has a limit, so its size does not depend on the profile's."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar, cast
@@ -8,7 +9,6 @@ from profboard import __version__
 from profboard.analysis.distributed.report import Distributed
 from profboard.analysis.findings.finding import Finding
 from profboard.analysis.findings.summary import Findings
-from profboard.analysis.kernel_names import function_name
 from profboard.analysis.kernels import Kernels
 from profboard.analysis.memory.summary import Memory
 from profboard.analysis.operators.table import Operators
@@ -29,6 +29,7 @@ _MOST_PLACES = 4
 _MOST_WORKERS = 8
 _MOST_WARNINGS = 5
 _LONGEST_NAME = 100
+_NAMESPACES = re.compile(r"(?:\(anonymous namespace\)|\b\w+)::")
 _UNKNOWN = "–"
 
 
@@ -115,15 +116,11 @@ def _distributed(result: Distributed) -> Section:
     # The others wait for a straggler, so it waits the least.
     late = result.straggler.worker if result.straggler else None
     shown = sorted(result.workers, key=lambda row: (row.name != late, row.wait_us or 0))[:_MOST_WORKERS]
-    rows: list[list[Name | str]] = [
-        [Name(_short(row.name)), _known(str, row.rank)]
-        + [
-            _time(None if time is None or not row.steps else time / row.steps)
-            for time in (row.step_us, row.communication_us, row.exposed_communication_us, row.wait_us)
-        ]
-        for row in result.workers
-        if row in shown
-    ]
+    rows: list[list[Name | str]] = []
+    for row in (row for row in result.workers if row in shown):
+        sums = (row.step_us, row.communication_us, row.exposed_communication_us, row.wait_us)
+        means = (None if time is None or not row.steps else time / row.steps for time in sums)
+        rows.append([Name(_short(row.name)), _known(str, row.rank), *map(_time, means)])
     table = _table(["Worker", "Rank", "Mean step", "Communication", "Exposed", "Waiting"], rows)
     return Section("Distributed", [result.answer, table, *_rest(result.workers, _MOST_WORKERS, "worker")])
 
@@ -138,7 +135,7 @@ def _operators(result: Operators) -> Section:
             _time(row.device_self_us),
             _share(row.device_share),
         ]
-        for row in result.rows
+        for row in sorted(result.rows, key=lambda row: -max(row.host_share or 0, row.device_share or 0))
         if row.kind == "operator"
     ]
     titles = ["Operator", "Calls", "Host self", "Host share", "Device self", "Device share"]
@@ -187,11 +184,8 @@ def _rest(items: list[Any], shown: int, noun: str) -> list[str]:
 
 
 def _kernel_name(name: str) -> str:
-    """What a generic kernel does is in its template arguments, for which the namespaces must make room."""
-    short = function_name(name) if "elementwise" not in name and "reduce_kernel" not in name else name
-    for noise in ("void ", "at::native::", "(anonymous namespace)::", "c10::"):
-        short = short.replace(noise, "")
-    return short or name
+    """Template arguments tell kernels apart, so the namespaces make room for them."""
+    return _NAMESPACES.sub("", name[: 10 * _LONGEST_NAME].removeprefix("void ")) or name
 
 
 def _short(name: str) -> str:
