@@ -4,32 +4,26 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from profboard.model.arrays import NONE, Ints
-from profboard.model.events import Kind, MemoryKind
+from profboard.model.arrays import NONE
+from profboard.model.events import Kind
 from profboard.parsers.batch import Batch
-from profboard.parsers.chrome.decoding import NO_TIME, Event, Piece, nanoseconds
+from profboard.parsers.chrome.decoding import Event, Piece
 from profboard.parsers.kineto import arguments as args
+from profboard.parsers.kineto.group import Group, timed
 from profboard.parsers.kineto.pairs import BEGIN, END
+from profboard.parsers.kineto.samples import MEMORY_KINDS, read_counters, read_memory
 
-_MEMORY_KINDS = {
-    "[memory]": MemoryKind.ALLOCATED,
-    "[OutOfMemory]": MemoryKind.OUT_OF_MEMORY,
-    # From profboard's exports of other formats, as are the last three categories below.
-    "[reserved]": MemoryKind.RESERVED,
-    "[earlier]": MemoryKind.EARLIER,
-}
 _OPERATOR_KINDS = {
     "cpu_op": Kind.OPERATOR,
     "operator": Kind.OPERATOR,
     "hpu_op": Kind.OPERATOR,
     "user_annotation": Kind.RANGE,
     "collective_comm": Kind.COMMUNICATION,
+    # From profboard's exports of other formats.
     "profiler_step": Kind.STEP,
     "framework_range": Kind.FRAMEWORK,
     "operator_part": Kind.OPERATOR_PART,
@@ -50,54 +44,6 @@ _HOST_KINDS_BY_NAME = [
 _RECORDER_INSTANTS = ("Iteration Start: ", "Record Window End")
 
 
-@dataclass
-class Group:
-    """Events of one phase and category that have usable times."""
-
-    piece: Piece
-    batch: Batch
-    category: str
-    events: list[Event]
-    record: Ints
-    start: Ints
-    end: Ints
-
-    def where(self, keep: Sequence[bool]) -> "Group":
-        at = np.flatnonzero(keep)
-        events = [self.events[position] for position in at.tolist()]
-        return Group(
-            self.piece, self.batch, self.category, events, self.record[at], self.start[at], self.end[at]
-        )
-
-    def names(self) -> list[str]:
-        return [event.name for event in self.events]
-
-    def threads(self) -> Ints:
-        return self.batch.ids("track", [(False, event.pid, event.tid) for event in self.events])
-
-    def streams(self, values: Sequence[args.DeviceArguments | args.SyncArguments]) -> Ints:
-        keys = [
-            (
-                True,
-                event.pid if each.device is None else each.device,
-                event.tid if each.stream is None else each.stream,
-            )
-            for event, each in zip(self.events, values, strict=True)
-        ]
-        return self.batch.ids("track", keys)
-
-    def add(self, table: str, **columns: Any) -> None:
-        if not self.events:
-            return
-        if "name" not in columns:
-            columns["name"] = self.batch.ids("name", self.names())
-        if "track" not in columns:
-            columns["track"] = self.threads()
-        if table == "marks":
-            columns["category"] = self.batch.ids("category", [self.category])[0]
-        self.batch.add(table, len(self.events), start=self.start, end=self.end, record=self.record, **columns)
-
-
 def read_piece(piece: Piece, batch: Batch) -> None:
     rows_by_type: dict[tuple[str, str | None], list[int]] = defaultdict(list)
     for row, event in enumerate(piece.events):
@@ -110,7 +56,7 @@ def read_piece(piece: Piece, batch: Batch) -> None:
         if phase == "M":
             _read_labels(piece, batch, events)
         elif read := _reader(phase, category):
-            read(_timed(piece, batch, category, rows, events))
+            read(timed(piece, batch, category, rows, events))
         elif phase not in ("s", "t", "f", "X"):
             count = sum(bool(event.ph or event.name) for event in events)
             batch.notes[f'Events of phase "{phase}", which are not shown: {{count}}.'] += count
@@ -121,7 +67,7 @@ def _reader(phase: str, category: str) -> Callable[[Group], None] | None:
         return _complete_reader(category)
     if phase in ("s", "f"):
         return _read_links if category in ("fwdbwd", "forward_backward") else None
-    return {"i": _read_marks, "I": _read_marks, "C": _read_counters, "B": _read_pairs, "E": _read_pairs}.get(
+    return {"i": _read_marks, "I": _read_marks, "C": read_counters, "B": _read_pairs, "E": _read_pairs}.get(
         phase
     )
 
@@ -148,18 +94,6 @@ def _complete_reader(category: str) -> Callable[[Group], None] | None:
     return readers.get(category, _read_marks)
 
 
-def _timed(piece: Piece, batch: Batch, category: str, rows: list[int], events: list[Event]) -> Group:
-    start = piece.starts(rows, events)
-    duration = nanoseconds([event.dur for event in events]) if events[0].ph == "X" else np.zeros_like(start)
-    if unusable := int((duration < 0).sum()):
-        batch.notes["Events without a usable duration, kept with none: {count}."] += unusable
-    group = Group(piece, batch, category, events, np.array(rows), start, start + np.maximum(duration, 0))
-    if untimed := int((start == NO_TIME).sum()):
-        batch.notes["Events dropped because they have no usable time: {count}."] += untimed
-        return group.where((start != NO_TIME).tolist())
-    return group
-
-
 @functools.lru_cache(maxsize=1 << 14)
 def _host_kind(name: str, kind: Kind) -> int:
     return int(next((named for pattern, named in _HOST_KINDS_BY_NAME if pattern.match(name)), kind))
@@ -183,9 +117,9 @@ def _linked_columns(batch: Batch, values: Sequence[args.Linked]) -> dict[str, An
 
 def _read_operators(group: Group) -> None:
     batch, names = group.batch, group.names()
-    if not _MEMORY_KINDS.keys().isdisjoint(names):
-        _read_memory(group.where([name in _MEMORY_KINDS for name in names]))
-        return _read_operators(group.where([name not in _MEMORY_KINDS for name in names]))
+    if not MEMORY_KINDS.keys().isdisjoint(names):
+        read_memory(group.where([name in MEMORY_KINDS for name in names]))
+        return _read_operators(group.where([name not in MEMORY_KINDS for name in names]))
     values = group.piece.arguments(group.events, args.OperatorArguments)
     columns = _linked_columns(batch, values)
     join = b"\0".join
@@ -279,11 +213,11 @@ def _read_device_annotations(group: Group) -> None:
 
 def _read_marks(group: Group) -> None:
     names = group.names()
-    if _MEMORY_KINDS.keys() >= set(names):
-        return _read_memory(group)
-    _read_memory(group.where([name in _MEMORY_KINDS for name in names]))
+    if MEMORY_KINDS.keys() >= set(names):
+        return read_memory(group)
+    read_memory(group.where([name in MEMORY_KINDS for name in names]))
     rest = group.where(
-        [name not in _MEMORY_KINDS and not name.startswith(_RECORDER_INSTANTS) for name in names]
+        [name not in MEMORY_KINDS and not name.startswith(_RECORDER_INSTANTS) for name in names]
     )
     return rest.add("marks", kind=Kind.OTHER if group.events[0].ph == "X" else Kind.INSTANT)
 
@@ -292,71 +226,12 @@ def _read_pairs(group: Group) -> None:
     group.add("marks", kind=[BEGIN if event.ph == "B" else END for event in group.events])
 
 
-def _read_memory(group: Group) -> None:
-    values = group.piece.arguments(group.events, args.MemoryArguments)
-    if not all(sized := [each.bytes is not None for each in values]):
-        group.batch.notes["Memory events dropped because they have no size: {count}."] += sized.count(False)
-        group, values = group.where(sized), [each for each in values if each.bytes is not None]
-    if not values:
-        return
-    peaks: dict[str, Any] = {}
-    if values[0].peak_allocated >= 0:
-        peaks["peak_allocated"] = [each.peak_allocated for each in values]
-        peaks["peak_reserved"] = [each.peak_reserved for each in values]
-    keys = [(each.device_type, each.device) for each in values]
-    places = {key: group.batch.ids("place", [args.place(*key)])[0] for key in set(keys)}
-    group.batch.add(
-        "memory",
-        len(values),
-        time=group.start,
-        record=group.record,
-        track=group.threads(),
-        kind=[_MEMORY_KINDS[event.name] for event in group.events],
-        place=list(map(places.__getitem__, keys)),
-        order=[each.order for each in values],
-        bytes=[each.bytes for each in values],
-        address=[each.address % 2**64 for each in values],
-        allocated=[each.allocated for each in values],
-        reserved=[each.reserved for each in values],
-        **peaks,
-    )
-
-
 def _read_links(group: Group) -> None:
     ids = [
         event.id if isinstance(event.id, int) and 0 <= event.id < 2**63 else NONE for event in group.events
     ]
     kinds = [event.ph == "f" for event in group.events]
     group.batch.add("links", len(ids), time=group.start, track=group.threads(), kind=kinds, id=ids)
-
-
-def _read_counters(group: Group) -> None:
-    samples = [
-        (time, f"{event.name} {series}".strip(), (False, event.pid, None), value)
-        for time, event in zip(group.start.tolist(), group.events, strict=True)
-        for series, value in _numbers(event)
-    ]
-    if samples:
-        times, names, tracks, values = zip(*samples, strict=True)
-        ids = group.batch.ids
-        group.batch.add(
-            "counters",
-            len(times),
-            time=times,
-            name=ids("name", names),
-            track=ids("track", tracks),
-            value=values,
-        )
-
-
-def _numbers(event: Event) -> list[tuple[str, float]]:
-    try:
-        values = msgspec.json.decode(event.args, type=dict[str, Any])
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return []
-    return [
-        (key, value) for key, value in values.items() if isinstance(value, int | float) and abs(value) < 1e300
-    ]
 
 
 def _read_labels(piece: Piece, batch: Batch, events: list[Event]) -> None:
