@@ -85,3 +85,11 @@ def among(kinds: Ints, *wanted: int) -> Mask:
     table = np.zeros(256, bool)
     table[list(wanted)] = True
     return table[kinds]
+
+
+def smallest(values: NDArray[Any], count: int | None) -> Ints:
+    """The first `count` positions of a stable sort, or all of them."""
+    if count is None or count >= len(values):
+        return np.argsort(values, kind="stable")
+    candidates = np.flatnonzero(values <= np.partition(values, count)[count])
+    return candidates[np.argsort(values[candidates], kind="stable")[:count]]

@@ -6,6 +6,7 @@ from collections import defaultdict
 import msgspec
 import numpy as np
 
+from profboard.analysis.activity import covered
 from profboard.analysis.compile.coverage import status
 from profboard.analysis.compile.markers import PHASE_DATA, TIMED, find_markers, holder, in_step, rows_named
 from profboard.analysis.compile.missed import region_id
@@ -60,7 +61,7 @@ def compile_phases(profile: Profile, step: str | None = None) -> list[CompilePha
             name=name,
             calls=len(calls),
             self_us=us(own[calls].sum()),
-            total_us=us(Intervals.union(host.start[rows[calls]], host.end[rows[calls]]).length),
+            total_us=us(covered(host, rows[calls]).length),
             event_id=int(rows[calls[duration[calls].argmax()]]),
         )
         for name, calls in by_name.items()

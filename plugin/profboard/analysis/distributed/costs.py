@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 
 from profboard.analysis.activity import is_communication
-from profboard.analysis.distributed.summary import host_waiting, main_thread, summarize
+from profboard.analysis.distributed.summary import host_waiting, summarize
 from profboard.analysis.frames import parse_frame
 from profboard.analysis.operators.calls import find_calls
+from profboard.analysis.source.credit import main_thread
 from profboard.analysis.steps import find_steps
 from profboard.model.arrays import NONE, Floats, Ints, lookup, sum_by
 from profboard.model.events import Kind

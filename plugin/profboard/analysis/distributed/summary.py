@@ -15,6 +15,7 @@ from profboard.analysis.activity import (
 from profboard.analysis.distributed.arguments import Signature
 from profboard.analysis.distributed.calls import Calls, find_calls, host_collectives
 from profboard.analysis.overview.breakdown import described_device
+from profboard.analysis.source.credit import main_thread
 from profboard.analysis.steps import find_steps
 from profboard.model.arrays import Ints
 from profboard.model.details import Device
@@ -111,11 +112,6 @@ def summarize(profile: Profile) -> Summary:
         ),
         only_enqueued=only_enqueued,
     )
-
-
-def main_thread(profile: Profile) -> int:
-    steps, tracks = find_steps(profile), profile.host.track
-    return int(steps.thread if steps.recorded else np.bincount(tracks, minlength=1).argmax())
 
 
 def host_waiting(profile: Profile) -> Intervals:

@@ -84,10 +84,6 @@ def by_cause(profile: Profile, found: Charges) -> list[Charge]:
     return _rows(profile, of_source.merged(of_source.cause))
 
 
-def by_cause_and_source(profile: Profile, found: Charges) -> list[Charge]:
-    return _rows(profile, found.merged(found.cause, source_ids(profile, found.path)))
-
-
 def by_source(profile: Profile, found: Charges) -> list[Charge]:
     of_cause = found.merged(found.cause, source_ids(profile, found.path))
     return _rows(profile, of_cause.merged(source_ids(profile, of_cause.path)))

@@ -13,7 +13,7 @@ from profboard.analysis.result import Result, us
 from profboard.analysis.source.credit import work_paths
 from profboard.analysis.stacks import call_paths, nested_frames
 from profboard.analysis.steps import find_steps
-from profboard.model.arrays import Floats, Ints, Mask, max_by
+from profboard.model.arrays import Floats, Ints, Mask, max_by, smallest
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
 from profboard.model.memo import memoized
@@ -78,7 +78,7 @@ def worth_optimising(profile: Profile, device: int, step: str | None, top: int) 
         return []
     shares = _figures(profile, device, windows, ids, "idle_share")
     scores = _z_scores(shares) + SELF_TIME_WEIGHT * _z_scores(self_times(profile)[ids])
-    best = _smallest(-scores, top)
+    best = smallest(-scores, top)
     rows = _rows(profile, device, windows, ids[best])
     for row, score in zip(rows, scores[best].tolist(), strict=True):
         row.score = score
@@ -100,7 +100,7 @@ def host_events(
     if search.strip():
         ids = ids[names_with(profile, search)[event_names(profile, ids)]]
     values = _figures(profile, device, windows, ids, sort)
-    order = _smallest(-values if descending else values, page.stop)[page]
+    order = smallest(-values if descending else values, page.stop)[page]
     return HostEvents(len(ids), _rows(profile, device, windows, ids[order]))
 
 
@@ -162,14 +162,6 @@ def _z_scores(values: Floats | Ints) -> Floats:
         return np.zeros(len(values))
     scores: Floats = (values - values.mean()) / values.std(ddof=1)
     return scores
-
-
-def _smallest(values: Floats, count: int | None) -> Ints:
-    """The positions of the smallest values, in order."""
-    if count is None or count >= len(values):
-        return np.argsort(values, kind="stable")
-    at = np.flatnonzero(values <= np.partition(values, count)[count])
-    return at[np.argsort(values[at], kind="stable")[:count]]
 
 
 def _rows(profile: Profile, device: int, windows: Intervals, ids: Ints) -> list[HostEvent]:

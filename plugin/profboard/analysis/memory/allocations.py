@@ -10,7 +10,7 @@ from profboard.analysis.memory.ledger import Ledger, Window, place_names
 from profboard.analysis.memory.origins import operator_names, origins
 from profboard.analysis.memory.pairing import endings
 from profboard.analysis.result import Result, us
-from profboard.model.arrays import NONE, Ints, Mask, lookup
+from profboard.model.arrays import NONE, Ints, Mask, lookup, smallest
 from profboard.model.events import MemoryKind
 from profboard.model.memo import memoized
 from profboard.model.profile import Profile
@@ -98,18 +98,10 @@ def allocations(
     chosen = np.flatnonzero(_matches(profile, lives, wanted))
     keys = _sort_keys(profile, lives, chosen, sort)
     keys = np.where(keys < 0, np.iinfo(np.int64).max, -keys if descending else keys)
-    page = chosen[_smallest(keys, len(keys) if limit is None else offset + limit)[offset:]]
+    page = chosen[smallest(keys, None if limit is None else offset + limit)[offset:]]
     return Allocations(
         total=len(chosen), total_bytes=int(lives.size[chosen].sum()), rows=_rows(profile, lives, page)
     )
-
-
-def _smallest(keys: Ints, count: int) -> Ints:
-    """The first `count` positions of a stable sort."""
-    if count >= len(keys):
-        return np.argsort(keys, kind="stable")
-    candidates = np.flatnonzero(keys <= np.partition(keys, count)[count])
-    return candidates[np.argsort(keys[candidates], kind="stable")[:count]]
 
 
 def _matches(profile: Profile, lives: _Lives, wanted: Filter) -> Mask:
