@@ -82,7 +82,8 @@ class Case:
         """The busiest device's events that run in the steps."""
         device = self.profile.device
         found: Mask = self.windows.overlap(device.start, device.end) > 0
-        return found & (device_indexes(self.profile) == self.device)
+        found &= device_indexes(self.profile) == self.device
+        return found
 
     def claim(self, wanted: Intervals, least_share: float = NOTABLE_SHARE) -> Intervals:
         """What is still unclaimed of that time, or nothing if that is too little to report."""

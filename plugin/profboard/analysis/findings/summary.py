@@ -119,8 +119,8 @@ def _where_time_goes(case: Case) -> str:
         )
         return f"Most {of_step} goes to {_largest(phases, PHASE_NAMES)}{mostly}."
     computing = (device_activity(profile)[case.device].compute & case.windows).length
-    rows = np.flatnonzero(case.device_work)
-    times = sum_by(kernel_classes(profile).family[rows], profile.device.duration[rows], len(FAMILIES))
+    work = np.flatnonzero(case.device_work)
+    times = sum_by(kernel_classes(profile).family[work], profile.device.duration[work], len(FAMILIES))
     mostly = (
         f", and its largest kernel families are {_largest(times.tolist(), FAMILIES)}" if times.any() else ""
     )
