@@ -147,7 +147,7 @@ def test_a_long_history_is_paged_to_its_last_event(view):
     for n in range(20_000):
         history += [action("alloc", A, 512, 2 * n + 1, stack), *free(A, 512, 2 * n + 2)]
     memory = view(snapshot([segment(A, [(2 * MIB, None)])], history))
-    page = memory("allocations", sort="end_ns", descending=False, offset=20_000, limit=100)
+    page = memory("allocations", sort="end_ns", ascending=True, offset=20_000, limit=100)
     assert (page.total, [row.end_ns for row in page.rows]) == (20_001, [40_000_000])
     assert memory("allocations", start_ns=39_990_500, limit=1).total == 5
     assert memory().devices[0].peak_allocated_bytes == MIB

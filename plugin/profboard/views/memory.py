@@ -77,7 +77,7 @@ class AllocationOptions(WindowOptions, frozen=True, kw_only=True):
     ) = None
     kind: Annotated[AllocationKind, Meta(description="for the part allocations")] | None = None
     sort: Annotated[Order, Meta(description="for the part allocations")] = "size_bytes"
-    descending: Annotated[bool, Meta(description="for the part allocations; default: true")] = True
+    ascending: Annotated[bool, Meta(description="for the part allocations: the smallest first")] = False
     offset: Annotated[Count, Meta(description="for the part allocations: rows to skip")] = 0
     limit: (
         Annotated[Count, Meta(description="for the part allocations: rows to give; default: all")] | None
@@ -129,7 +129,7 @@ def answer_allocations(selection: Selection, options: AllocationOptions) -> Allo
     profile, ledger, window = opened
     wanted = Filter(window, options.min_bytes, options.max_bytes, options.search, options.kind)
     return allocations(
-        profile, ledger, wanted, options.sort, options.descending, options.offset, options.limit
+        profile, ledger, wanted, options.sort, not options.ascending, options.offset, options.limit
     )
 
 

@@ -103,7 +103,7 @@ export function AllocationsTab({ scope }: { scope: Scope }) {
     kind: kind === "all" ? null : kind,
     search: table.search,
     sort: columns.find(({ key, sortable = true }) => sortable && key === table.sort)?.key,
-    descending: String(table.descending),
+    ascending: !table.descending,
   };
   const query = useApi<Allocations>("memory/allocations", {
     ...params,
