@@ -14,9 +14,10 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-ROOT = Path(__file__).parents[2]
-BUNDLE = ROOT / "plugin/profboard/web/static/index.js"
-AXE = ROOT / "frontend/node_modules/axe-core/axe.min.js"
+from tests.support.samples import DEMO, REPOSITORY
+
+BUNDLE = REPOSITORY / "plugin/profboard/web/static/index.js"
+AXE = REPOSITORY / "frontend/node_modules/axe-core/axe.min.js"
 TIMEOUT_S = 60
 
 expect.set_options(timeout=TIMEOUT_S * 1000 / 4)
@@ -61,7 +62,7 @@ def running_tensorboard(folder, flags):
 @pytest.fixture(scope="session")
 def tensorboard(tmp_path_factory):
     """The URL of a TensorBoard on demo_logs, shared by all tests."""
-    flags = ["--logdir", ROOT / "demo_logs"]
+    flags = ["--logdir", DEMO]
     with running_tensorboard(tmp_path_factory.mktemp("tensorboard"), flags) as url:
         yield url
 

@@ -3,11 +3,11 @@
 import gzip
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-DEMO = Path(__file__).parents[2] / "demo_logs"
+from tests.support.samples import DEMO
+
 MICROSECONDS = {"ns": 1e-3, "µs": 1, "ms": 1e3, "s": 1e6}
 
 
