@@ -1,5 +1,6 @@
 import type { OperatorRow } from "../../generated/operators";
-import { type Column, label, useFormat } from "../../ui";
+import { type Column, label } from "../../ui";
+import { Flops } from "../roofline/columns";
 
 export type Side = "host" | "device";
 export type Figures = "totals" | "calls" | "rates";
@@ -19,10 +20,6 @@ const HINTS = {
     total: "Device time of all work launched by it and by the events inside it.",
   },
 };
-
-function Flops({ flops }: { flops: number | null }) {
-  return <span class={flops === null ? "muted" : undefined}>{useFormat().si(flops, "").trim()}</span>;
-}
 
 /** The figures of operator rows. With device time they do not all fit, so `shown` chooses a set. */
 export function figureColumns(

@@ -1,7 +1,7 @@
 import type { OperatorRow } from "../../generated/operators";
 import { type Column, label, UNKNOWN, useFormat } from "../../ui";
 
-function Flops({ flops }: { flops: number | null }) {
+export function Flops({ flops }: { flops: number | null }) {
   return <span class={flops === null ? "muted" : undefined}>{useFormat().si(flops, "").trim()}</span>;
 }
 
@@ -42,7 +42,7 @@ const RATES: Column<OperatorRow>[] = [
   {
     key: "above_roofline_us",
     title: "Above roofline",
-    hint: "The time taken beyond that least time: the most that a better kernel could save.",
+    hint: "The time taken beyond the least that the peaks allow: the most that a better kernel could save.",
   },
 ];
 
