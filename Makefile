@@ -13,6 +13,9 @@ FRONTEND_SOURCES := frontend/package.json \
 	$(shell find frontend/src frontend/scripts -name generated -prune -o -print)
 BUNDLE := plugin/profboard/web/static
 
+# Compiling only what is imported shortens the install. It must then be kept, as tests start many processes.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: help demo setup test lint format benchmarks dist clean
 .PHONY: vitest pytest ruff-check ruff-format mypy layers tsc biome types
 .NOTPARALLEL:
@@ -78,11 +81,11 @@ $(VENV)/pyvenv.cfg:
 
 # Installing also runs npm, through setup.py, which says so if Node.js is missing.
 $(INSTALLED): setup.cfg | $(VENV)/pyvenv.cfg
-	"$(BIN)/python" -m pip install --quiet --editable .
+	"$(BIN)/python" -m pip install --quiet --no-compile --editable .
 	@touch $@
 
 $(INSTALLED_DEV): setup.cfg | $(VENV)/pyvenv.cfg
-	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
+	"$(BIN)/python" -m pip install --quiet --no-compile --editable ".[dev]"
 	@touch $@ $(INSTALLED)
 
 $(NODE_MODULES): frontend/package-lock.json
