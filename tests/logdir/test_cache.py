@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from profboard.analysis.result import Result
 from profboard.logdir import library, trimming
 from profboard.logdir.cache import Entry
 from tests.support.serving import blank, get, serve, write_ranks
@@ -31,6 +32,12 @@ def test_a_value_larger_than_the_limit_can_still_be_handed_over(tmp_path, monkey
     entry = Entry(str(tmp_path), "a")
     entry.write("value", VALUE)
     assert np.array_equal(entry.get("value"), VALUE)
+
+
+def test_a_result_is_read_back(tmp_path):
+    entry = Entry(str(tmp_path), "a")
+    entry.write("result", Result(warnings=["kept"]))
+    assert entry.get("result") == Result(warnings=["kept"])
 
 
 def test_what_a_killed_writer_left_goes_in_time(tmp_path):

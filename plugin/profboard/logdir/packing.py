@@ -23,7 +23,12 @@ _ALIGNMENT = 64
 _BLOCK_BYTES = 1 << 20
 # A mapping holds a file descriptor, and thousands of small files may be open at once.
 _MAPPED_FROM_BYTES = 4 << 20
-_PLAIN = {"builtins": {"int", "float", "bool", "slice", "range"}, "msgspec._core": {"_rebuild"}}
+_PLAIN = {
+    "builtins": {"int", "float", "bool", "slice", "range"},
+    # Structs with keyword-only fields, which all results are, are unpickled through one of these.
+    "msgspec._core": {"_rebuild"},
+    "msgspec._utils": {"rebuild"},
+}
 
 
 class DamagedError(Exception):
