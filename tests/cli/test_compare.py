@@ -5,6 +5,10 @@ from werkzeug.test import Client
 
 import profboard
 from profboard.cli.main import main
+from profboard.logdir.library import Library
+from profboard.views.base import dispatch
+from profboard.views.base.paths import select_path
+from profboard.views.compare import compare_selections
 from profboard.web.app import App
 from tests.support.serving import get
 from tests.support.traces import Trace
@@ -86,3 +90,13 @@ def test_a_rewritten_base_is_read_again(tmp_path):
     for length in (50, 5000):
         write(tmp_path / "old/w.1.pt.trace.json", [length])
         assert ask(tmp_path, "run=new&base=old").json["base_step_us"] == length
+
+
+def test_a_side_is_digested_once_and_nothing_stays_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(dispatch, "_WORTH_KEEPING_SECONDS", 0)
+    write(tmp_path / "w.1.pt.trace.json", [100, 300])
+    selection = select_path(tmp_path)
+    first = compare_selections(selection, selection, "0", "1")
+    assert (first.delta_us, selection.profile().memo) == (200, {})
+    monkeypatch.setattr(Library, "profile", None)
+    assert compare_selections(selection, selection, "0", "1") == first

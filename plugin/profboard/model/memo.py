@@ -3,6 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, TypeVar, cast
 
 from profboard.model.profile import Profile
@@ -47,6 +48,11 @@ def stored(derive: Derivation) -> Derivation:
         return value
 
     return cast(Derivation, memoized(storing))
+
+
+def apart(profile: Profile) -> Profile:
+    """A copy that knows what the profile knows. What is derived from it is freed with it."""
+    return replace(profile, memo=dict(profile.memo))
 
 
 def stored_name(derive: Callable[..., Any], step_range: str | None, *arguments: Hashable) -> str:

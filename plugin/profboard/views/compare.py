@@ -6,6 +6,7 @@ from typing import cast
 from profboard.analysis.compare.digest import Digest, digest
 from profboard.analysis.compare.summary import Comparison, compare
 from profboard.logdir.catalog import Span
+from profboard.model.memo import apart
 from profboard.model.profile import Profile
 from profboard.views.base.dispatch import call
 from profboard.views.base.selection import Selection
@@ -58,15 +59,8 @@ def _counterpart(names: list[str], name: str, position: int) -> str:
 class _Passing(Selection):
     """Lets go of what it derives from the profile, so that two large sides need the memory of one."""
 
-    _profile: Profile | None = None
-
     def profile_of(self, span: Span) -> Profile:
-        if span is not self.span:
-            return super().profile_of(span)
-        if self._profile is None:
-            shared = super().profile_of(span)
-            self._profile = replace(shared, memo=dict(shared.memo))
-        return self._profile
+        return apart(super().profile_of(span))
 
 
 def _digest(selection: Selection, step: str | None) -> Digest:

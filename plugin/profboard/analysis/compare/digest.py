@@ -22,6 +22,7 @@ from profboard.analysis.steps import find_steps
 from profboard.model.arrays import NONE, Ints, lookup
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
+from profboard.model.memo import apart
 from profboard.model.nesting import nearest
 from profboard.model.profile import Profile
 
@@ -60,7 +61,7 @@ def digest(profile: Profile, step: str | None, findings: list[Finding]) -> Diges
     steps = find_steps(profile)
     chosen = steps.typical(step)
     windows, device = steps.windows(chosen), next(iter(device_activity(profile)), None)
-    charges, categories = Charges(profile, chosen), None
+    (charges, phases), categories = _charged(apart(profile), chosen), None
     if device is not None:
         split = device_split(profile, device, windows)
         categories = dict(zip(DEVICE_CATEGORIES, map(sample_of, split.T), strict=True))
@@ -69,27 +70,38 @@ def digest(profile: Profile, step: str | None, findings: list[Finding]) -> Diges
         "shapes": bool(profile.inputs),
         "memory": len(profile.memory) > 0,
     }
-    has_operators = profile.host.of_kind(Kind.OPERATOR).any()
+    operators, ranges = _operators_and_ranges(apart(profile), chosen)
     return Digest(
         step=sample_of(windows.end - windows.start) if len(profile.host) or len(profile.device) else None,
         steps=len(chosen),
         has_steps=steps.recorded,
         device_name=None if device is None else described_device(profile, device).name,
         options=[name for name, is_on in options.items() if is_on],
-        charges=charges.by_kind,
-        phases=charges.phases(),
+        charges=charges,
+        phases=phases,
         categories=categories,
         tables={
-            "operators": _host_events(profile, chosen, Kind.OPERATOR) if has_operators else None,
+            "operators": operators,
             "kernels": _kernels(profile, chosen),
-            "modules": _modules(profile, chosen),
-            "ranges": _host_events(profile, chosen, Kind.RANGE),
+            "modules": _modules(apart(profile), chosen),
+            "ranges": ranges,
             "collectives": _collectives(profile, chosen, device),
         },
         callers=_callers(profile),
-        peak_bytes=_peak_bytes(profile, step),
+        peak_bytes=_peak_bytes(apart(profile), step),
         findings=findings,
     )
+
+
+def _charged(profile: Profile, chosen: Ints) -> tuple[dict[ChargeKind, dict[str, Sample]], dict[str, Sample]]:
+    charges = Charges(profile, chosen)
+    return charges.by_kind, charges.phases()
+
+
+def _operators_and_ranges(profile: Profile, chosen: Ints) -> tuple[Costs | None, Costs]:
+    has_operators = profile.host.of_kind(Kind.OPERATOR).any()
+    operators = _host_events(profile, chosen, Kind.OPERATOR) if has_operators else None
+    return operators, _host_events(profile, chosen, Kind.RANGE)
 
 
 def _calls(samples: dict[str, Sample]) -> dict[str, float]:
