@@ -1,0 +1,65 @@
+"""The manual's examples run, and its links lead somewhere. Those that record are in tests/record."""
+
+import re
+import shlex
+
+import pytest
+
+import profboard
+from profboard.cli.main import main
+from tests.support.samples import DEMO, REPOSITORY
+
+PAGES = [
+    *REPOSITORY.glob("*.md"),
+    *REPOSITORY.glob("docs/**/*.md"),
+    *(REPOSITORY / folder / "README.md" for folder in ("benchmarks", "demo_logs", "frontend")),
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+COMMANDS = sorted(
+    {
+        line
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+        if line.startswith("profboard ") and "demo_logs" in line
+    }
+)
+
+
+@pytest.fixture
+def beside_demo_logs(tmp_path, monkeypatch):
+    (tmp_path / "demo_logs").symlink_to(DEMO)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("line", COMMANDS)
+def test_a_command(beside_demo_logs, capfd, line, tmp_path):
+    assert main(shlex.split(line, comments=True)[1:]) == 0
+    assert any(capfd.readouterr()) or len(list(tmp_path.iterdir())) > 1
+
+
+def test_the_python_examples_on_the_demo(beside_demo_logs, capsys):
+    examples = [block for page in PAGES for block in blocks(page, "python") if "demo_logs" in block]
+    for example in examples:
+        exec(example, {"profboard": profboard})
+    assert "host_sync" in capsys.readouterr().out
+
+
+def test_the_readmes_recipe(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch", reason="recording needs torch")
+    monkeypatch.chdir(tmp_path)
+    (recipe,) = blocks(REPOSITORY / "README.md", "python")
+    exec(recipe, {"loader": torch.ones(6, 8, 8), "train_step": lambda batch: batch @ batch})
+    assert [step.name for step in profboard.load("logs/first").overview().steps] == ["2", "3", "4"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
+def test_links(page):
+    text = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", text)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
