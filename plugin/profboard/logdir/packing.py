@@ -11,6 +11,7 @@ import io
 import mmap
 import pickle
 import struct
+import weakref
 from typing import IO, Any
 
 import msgspec
@@ -29,6 +30,8 @@ _PLAIN = {
     "msgspec._core": {"_rebuild"},
     "msgspec._utils": {"rebuild"},
 }
+
+_mappings: list["weakref.ref[mmap.mmap]"] = []
 
 
 class DamagedError(Exception):
@@ -118,7 +121,17 @@ def read(file: IO[bytes]) -> Any:
     content = (
         file.read() if size < _MAPPED_FROM_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     )
+    if isinstance(content, mmap.mmap):
+        _mappings.append(weakref.ref(content))
     try:
         return _Reader(content, pickle_start).load()
     except Exception as error:
         raise DamagedError(str(error)) from error
+
+
+def release_pages() -> None:
+    """Let go of the mapped pages that were read so far. They stay in the system's file cache."""
+    _mappings[:] = [each for each in _mappings if each() is not None]
+    for each in _mappings if hasattr(mmap, "MADV_DONTNEED") else ():
+        if (mapping := each()) is not None:
+            mapping.madvise(mmap.MADV_DONTNEED)

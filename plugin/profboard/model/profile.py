@@ -94,8 +94,8 @@ class Profile:
     def with_step_range(self, name: str | None) -> "Profile":
         if name == self.step_range:
             return self
-        key = ("with_step_range", name)
-        if key not in self.memo:
-            self.memo[key] = replace(self, step_range=name, memo={})
-        variant: Profile = self.memo[key]
+        # Only the latest choice is kept, since there is no end to them.
+        variant: Profile | None = self.memo.get("with_step_range")
+        if variant is None or variant.step_range != name:
+            variant = self.memo["with_step_range"] = replace(self, step_range=name, memo={})
         return variant

@@ -8,10 +8,12 @@ import msgspec
 
 from profboard.analysis.result import Result
 from profboard.errors import UsageError
+from profboard.logdir.packing import release_pages
 from profboard.views.base.selection import Selection
 from profboard.views.base.view import Answer, Download, Options, signature
 
 _WORTH_KEEPING_SECONDS = 0.05
+_READ_MUCH_SECONDS = 1.0
 
 
 def call(answer: Answer, selection: Selection, values: Mapping[str, Any]) -> Result | Download:
@@ -30,8 +32,11 @@ def call(answer: Answer, selection: Selection, values: Mapping[str, Any]) -> Res
     result = msgspec.structs.replace(
         result, warnings=list(dict.fromkeys(selection.warnings + result.warnings))
     )
-    if time.monotonic() - began >= _WORTH_KEEPING_SECONDS and selection.is_repeatable:
+    seconds = time.monotonic() - began
+    if seconds >= _WORTH_KEEPING_SECONDS and selection.is_repeatable:
         store.put(name, result)
+    if seconds >= _READ_MUCH_SECONDS:
+        release_pages()
     return result
 
 
