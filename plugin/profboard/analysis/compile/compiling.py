@@ -12,12 +12,13 @@ from profboard.analysis.compile.markers import PHASE_DATA, TIMED, find_markers, 
 from profboard.analysis.compile.missed import region_id
 from profboard.analysis.compile.regions import regions
 from profboard.analysis.result import us
-from profboard.model.arrays import sum_by
+from profboard.model.arrays import NONE, sum_by
 from profboard.model.intervals import Intervals
 from profboard.model.profile import Profile
 
 # Frame and count, perhaps after compiled autograd's id and before the number of the attempt.
 _COMPILE_ID = re.compile(r"((?:!\d+/)?\d+)/(\d{1,9})(?:_\d+)?")
+_FRAME_COMPILE = r"^(_compile\b|entire_frame_compile|dynamo\b)"
 
 
 class CompilePhase(msgspec.Struct):
@@ -111,4 +112,18 @@ def _compilations(profile: Profile, step: str | None) -> dict[tuple[str, int], l
     for row in data.tolist():
         if parsed := _COMPILE_ID.match(profile.names[host.name[row]].partition("compile_id=")[2]):
             found[parsed[1], int(parsed[2])].append(int(host.parent[row]))
+    return found if len(data) else _by_next_region(profile, step)
+
+
+def _by_next_region(profile: Profile, step: str | None) -> dict[tuple[str, int], list[int]]:
+    """Older releases give a compilation no id, but its code is the next region to run."""
+    host, markers = profile.host, find_markers(profile)
+    rows = markers.compiling[profile.names_matching(_FRAME_COMPILE)[host.name[markers.compiling]]]
+    rows = rows[in_step(profile, step, rows)]
+    following = np.r_[markers.regions, NONE][np.searchsorted(markers.regions, host.after[rows])]
+    found = defaultdict(list)
+    for row, region in zip(rows.tolist(), following.tolist(), strict=True):
+        is_next = region >= 0 and host.track[region] == host.track[row]
+        if is_next and (parsed := _COMPILE_ID.fullmatch(region_id(profile.names[host.name[region]]))):
+            found[parsed[1], int(parsed[2])].append(row)
     return found

@@ -9,13 +9,14 @@ import numpy as np
 from profboard.analysis.activity import covered, device_activity, device_indexes, host_activity
 from profboard.analysis.distributed.report import Distributed
 from profboard.analysis.findings.finding import MAJOR_SHARE, Finding
+from profboard.analysis.findings.lost import kernel_launches
 from profboard.analysis.idle.gaps import find_gaps
 from profboard.analysis.moments import moments
 from profboard.analysis.result import share, us
 from profboard.analysis.source.credit import has_stacks, main_thread, moment_paths, source_ids
 from profboard.analysis.stacks import call_paths
 from profboard.analysis.steps import find_steps
-from profboard.model.arrays import Ints, Mask, group_rows, sum_by
+from profboard.model.arrays import Ints, Mask, group_rows, lookup, sum_by
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
 from profboard.model.profile import Profile
@@ -24,6 +25,13 @@ from profboard.model.units import format_number, format_share, format_time
 # Less than this is within the usual scatter from step to step.
 NOTABLE_SHARE = 0.02
 _LONG_WAIT_NS = 5_000_000
+# On a busy machine, the system takes the processor away for a few time slices at random places.
+_LONGEST_CHANCE_NS = 25_000_000
+_LARGEST_CHANCE_SHARE = 0.2
+_LEAST_LOST_SHARE = 0.05
+_OWN_LOADING = (
+    r"(?i)(^|: )_?(data([ _-]?load(er|ing)?)?|load(ing)?[ _-]?data|(load|get|next|fetch|read)[ _-]?batch)$"
+)
 NOTHING = Intervals.between(0, 0)
 
 
@@ -53,11 +61,38 @@ class Case:
         """When the device waits for the host. Without a device, always."""
         if self.has_lost_device:
             return NOTHING
-        return self.windows if self.device is None else find_gaps(self.profile, self.device).late()
+        if self.device is None:
+            return self.windows
+        late = find_gaps(self.profile, self.device).late()
+        # After the launch of a kernel that was lost, the device may well have been working.
+        lost = self.profile.host.end[self.lost_launches[0]]
+        gap = late.locate(lost)
+        return late - Intervals.union(lost[gap >= 0], late.end[gap[gap >= 0]])
+
+    @functools.cached_property
+    def lost_launches(self) -> tuple[Ints, int]:
+        """The steps' launches without a kernel, unless they are too few to matter, and the count of all."""
+        rows, is_lost = kernel_launches(self.profile)
+        in_steps = self.steps.includes(self.chosen, self.steps.at(self.profile.host.start[rows]))
+        lost, count = rows[is_lost & in_steps], int(in_steps.sum())
+        return lost if len(lost) >= _LEAST_LOST_SHARE * count else lost[:0], count
 
     @property
+    def is_paddle(self) -> bool:
+        return "paddle" in (self.profile.environment.framework or "").lower()
+
+    @functools.cached_property
     def loading(self) -> Intervals:
-        return host_activity(self.profile)["dataloader"]
+        """In the data loader. Without one, in a range or a function whose name says that it loads."""
+        working = host_activity(self.profile)
+        if len(working["dataloader"]):
+            return working["dataloader"]
+        own = self.named(_OWN_LOADING, main_thread(self.profile))
+        return own - working["blocked"] - working["runtime"] - working["communication"]
+
+    def may_be_chance(self, delays: Ints) -> Mask:
+        """Which delays are so short that the system's scheduler could have caused them."""
+        return delays < min(_LONGEST_CHANCE_NS, _LARGEST_CHANCE_SHARE * self.windows.length)
 
     @functools.cached_property
     def long_waits(self) -> Intervals:
@@ -106,7 +141,11 @@ class Case:
     def claim_kernels(self, rows: Ints) -> Intervals:
         """Their time, as far as faster kernels could shorten a step that the host also needs time for."""
         working = host_activity(self.profile)
-        host_needs = ((working["operators"] | working["dataloader"]) & self.windows).length
+        host, device = self.profile.host, self.profile.device
+        # An operator that is still open while its own kernel runs would end sooner with it.
+        operator_end = lookup(host.end, device.operator[rows])
+        waiting = Intervals.union(device.start[rows], np.minimum(device.end[rows], operator_end))
+        host_needs = (((working["operators"] - waiting) | working["dataloader"]) & self.windows).length
         running = covered(self.profile.device, rows) & self._unclaimed
         gain = min(running.length, self.windows.length - host_needs - self._kernel_gain)
         if gain < NOTABLE_SHARE * self.windows.length:
@@ -157,10 +196,12 @@ class Case:
             weights.append(sum_by(groups, batch.end - batch.start, len(firsts)))
         return self.source_of(np.concatenate(paths), np.concatenate(weights))
 
-    def named(self, pattern: str) -> Intervals:
+    def named(self, pattern: str, thread: int | None = None) -> Intervals:
         """When a host event or a Python frame with such a name is open."""
         found = NOTHING
         for table in (self.profile.host, self.profile.frames):
             rows = self.profile.names_matching(pattern)[table.name]
+            if thread is not None:
+                rows &= table.track == thread
             found |= Intervals.union(table.start[rows], table.end[rows])
         return found

@@ -14,9 +14,17 @@ from profboard.model.nesting import subtree_sums
 from profboard.model.profile import Profile
 from profboard.model.units import format_number
 
+_PRODUCT = r"^aten::(mm|bmm|addmm|baddbmm|matmul|linear)$"
+
 
 def matrix_kernels(case: Case, *families: str) -> Ints:
-    return np.flatnonzero(case.device_work & kernel_classes(case.profile).of_family(*families))
+    """Those of these families, and those of an unknown name that a matrix product launched."""
+    profile, classes = case.profile, kernel_classes(case.profile)
+    unknown = np.flatnonzero(classes.of_family("other") & classes.unknown_tensor_cores)
+    operator = lookup(profile.host.name, profile.device.operator[unknown])
+    found = classes.of_family(*families)
+    found[unknown] |= lookup(profile.names_matching(_PRODUCT), operator, False)
+    return np.flatnonzero(case.device_work & found)
 
 
 def operator_inputs(profile: Profile, rows: Ints) -> Ints:

@@ -31,7 +31,7 @@ class PythonStretch(msgspec.Struct):
     end_ns: int
 
 
-def long_stretches(profile: Profile, windows: Intervals) -> Intervals:
+def long_stretches(profile: Profile, windows: Intervals, shortest_ns: int = SHORTEST_STRETCH_NS) -> Intervals:
     host, thread = profile.host, main_thread(profile)
     if not host.of_kind(Kind.OPERATOR).any():
         return Intervals.between(0, 0)
@@ -43,7 +43,7 @@ def long_stretches(profile: Profile, windows: Intervals) -> Intervals:
     quiet = recorded - working - phase_intervals(profile, Phase.DATALOADER)
     # In a backward pass it waits for another thread's operators.
     quiet -= phase_intervals(profile, Phase.BACKWARD) & covered(host, outermost(host, is_work))
-    is_long = quiet.end - quiet.start >= SHORTEST_STRETCH_NS
+    is_long = quiet.end - quiet.start >= shortest_ns
     return Intervals(quiet.start[is_long], quiet.end[is_long])
 
 

@@ -1,7 +1,9 @@
 """Communication runs while nothing computes."""
 
+from profboard.analysis.activity import covered
 from profboard.analysis.findings.case import Case
 from profboard.analysis.findings.finding import Finding
+from profboard.model.intervals import Intervals
 
 # Some of the last collective of a step can never be hidden.
 _LEAST_SHARE = 0.05
@@ -23,7 +25,9 @@ def judge(case: Case) -> Finding | None:
         advice = (
             "Prefetch the next layer's parameters, communicate in bf16, or shard only within a node (HSDP)."
         )
-    elif case.profile.names_matching(r"^DistributedDataParallel\.forward").any():
+    elif case.profile.names_matching(r"^DistributedDataParallel\.forward").any() and not _is_exchange(
+        case, claimed
+    ):
         advice = "Accumulate gradients under no_sync(), or compress them with a bf16 communication hook."
     else:
         advice = "Overlap it with computation (async_op=True), or send fewer, larger messages."
@@ -35,3 +39,10 @@ def judge(case: Case) -> Finding | None:
         advice=f"{advice} Compare the bus bandwidth in Distributed with what the network should give.",
         view="distributed",
     )
+
+
+def _is_exchange(case: Case, time: Intervals) -> bool:
+    """Most of it moves activations or embeddings, which nothing done to the gradients would shorten."""
+    device = case.profile.device
+    exchanges = case.profile.names_matching(r"(?i)SendRecv|All_?To_?All")[device.name]
+    return 2 * (covered(device, exchanges) & time).length > time.length

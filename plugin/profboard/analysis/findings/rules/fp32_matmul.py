@@ -10,6 +10,7 @@ _FP32_KERNEL = (
     r"(?i)sgemm|scudnn|f32f32_f32f32\w*_ffma|Cijk_A[a-z]+_B[a-z]+_SB?_|<float[,>]|_fp32_|fmha_cutlass[FB]_f32"
 )
 _TF32_KERNEL = r"(?i)tf32|xf32|tensorop_s1688"
+_VOLTA, _NEWER = r"^(volta|turing)_", r"ampere_|sm(8|9|10|12)\d_|cutlass_80|nvjet"
 _AMD_WARP = 64
 
 
@@ -19,6 +20,8 @@ def judge(case: Case) -> Finding | None:
     capability = next((each.compute_capability for each in listed), None)
     is_amd = any(each.warp_size == _AMD_WARP for each in listed)
     major = int(capability.partition(".")[0]) if capability else None
+    if major is None and profile.names_matching(_VOLTA).any() and not profile.names_matching(_NEWER).any():
+        major = 7
     if major is not None and major < 7 and not is_amd:
         return None
     rows, classes = matrix_kernels(case, *MATRIX_FAMILIES), kernel_classes(profile)

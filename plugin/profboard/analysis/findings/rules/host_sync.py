@@ -9,6 +9,7 @@ from profboard.analysis.findings.rules.python_stall import KNOWN_STALLS
 from profboard.analysis.idle.blocking import blocking_calls
 from profboard.analysis.idle.blocking_rows import blocking_rows
 from profboard.analysis.idle.causes import blocking_time
+from profboard.analysis.source.credit import main_thread
 from profboard.model.intervals import Intervals
 
 _ADVICE = {
@@ -27,9 +28,11 @@ def judge(case: Case) -> Finding | None:
     if case.device is None:
         return None
     wanted = blocking_time(case.profile, case.device)
-    if _host_could_stay_ahead(case, case.device):
-        stalls = case.long_waits | case.named("|".join(pattern for pattern, *_ in KNOWN_STALLS))
-        wanted |= case.host_matters - stalls - case.loading - case.exposed_communication
+    stalls = case.named("|".join(pattern for pattern, *_ in KNOWN_STALLS), main_thread(case.profile))
+    short_gaps = case.host_matters - stalls - case.long_waits - case.loading - case.exposed_communication
+    if not _host_could_stay_ahead(case, case.device):
+        short_gaps &= _lost_leads(case, case.device)
+    wanted |= short_gaps
     claimed = case.claim(wanted)
     rows = blocking_rows(case.profile, case.device, case.windows) if len(claimed) else []
     if not rows:
@@ -48,6 +51,13 @@ def judge(case: Case) -> Finding | None:
         advice=_ADVICE[worst.kind],
         view="idle",
     )
+
+
+def _lost_leads(case: Case, device: int) -> Intervals:
+    """After each call, as long as it waited: the host would have had that time for what follows."""
+    calls = blocking_calls(case.profile, device)
+    lead = device_activity(case.profile)[device].busy.overlap(calls.start, calls.end)
+    return Intervals.union(calls.end, np.minimum(calls.end + lead, calls.next_start))
 
 
 def _host_could_stay_ahead(case: Case, device: int) -> bool:

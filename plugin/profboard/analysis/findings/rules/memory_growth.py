@@ -7,12 +7,18 @@ from profboard.analysis.memory.recordings import recording_of
 from profboard.model.units import counted, format_bytes
 
 # Keeping each step's loss takes 512 bytes a step, and would never fill a device.
-_LEAST_BYTES = 1 << 20
+_LEAST_BYTES = 64 << 10
+_LEAST_PEAK_SHARE = 0.01
+_OPTIMIZER_STEP = "Optimizer.step#"
 _STEADY_SHARE = 0.75
 
 
 def judge(case: Case) -> Finding | None:
-    steady = list(filter(_is_steady, growth_by_place(recording_of(case.profile))))
+    recording = recording_of(case.profile)
+    if not case.steps.recorded and recording.names_matching(f"^{_OPTIMIZER_STEP}")[recording.host.name].any():
+        # Each update ends an iteration, whether or not steps were marked.
+        recording = recording.with_step_range(f"{_OPTIMIZER_STEP}*")
+    steady = list(filter(_is_steady, growth_by_place(recording)))
     if not steady:
         return None
     worst = max(steady, key=lambda each: each.growth_bytes or 0)
@@ -31,7 +37,8 @@ def judge(case: Case) -> Finding | None:
         evidence=evidence,
         source=cause.source if cause else None,
         advice=(
-            "Look for a list or a running total that keeps tensors. Keep .item() or .detach().cpu() instead."
+            "Look for a list or a running total that keeps tensors, and with them their graphs. "
+            "Keep .item() instead, or only the last few, detached."
         ),
         view="memory",
     )
@@ -39,5 +46,6 @@ def judge(case: Case) -> Finding | None:
 
 def _is_steady(growth: Growth) -> bool:
     rises = [step.growth_bytes > 0 for step in growth.steps if step.counted]
-    is_large = (growth.growth_bytes or 0) >= _LEAST_BYTES
+    peak = max((step.peak_bytes for step in growth.steps), default=0)
+    is_large = (growth.growth_bytes or 0) >= min(_LEAST_BYTES, _LEAST_PEAK_SHARE * peak)
     return growth.is_growing and is_large and sum(rises) >= _STEADY_SHARE * len(rises)

@@ -5,11 +5,13 @@ import numpy as np
 from profboard.analysis.activity import covered, phase_intervals
 from profboard.analysis.findings.case import Case
 from profboard.analysis.findings.finding import Finding
+from profboard.analysis.idle.stretches import SHORTEST_STRETCH_NS
 from profboard.analysis.steps import device_phases, phase_at
 from profboard.model.events import Kind, Phase
+from profboard.model.intervals import Intervals
 from profboard.model.nesting import outermost
 
-_UPDATE = r"^aten::(add|mul|addcmul|addcdiv|lerp|sub)_$|^(adamw?|momentum|sgd|rmsprop|adagrad|lamb)_?( |$)"
+_UPDATE = r"^aten::(add|mul|addcmul|addcdiv|lerp|sub)_?$|^(adamw?|momentum|sgd|rmsprop|adagrad|lamb)_?( |$)"
 _BATCHED = r"_foreach_|fused|multi_tensor|merged_"
 _LEAST_CALLS = 16
 # Work this short is mostly the cost of starting it. Longer work would remain in a batched update.
@@ -28,7 +30,11 @@ def judge(case: Case) -> Finding | None:
     if len(updates) < _LEAST_CALLS * max(updating, 1) or batched.sum() * _LEAST_CALLS > len(updates):
         return None
     if case.device is None:
-        wanted = (phases - covered(host, rows[host.duration[rows] > _SHORT_NS])) & case.host_matters
+        gaps = phases - covered(host, rows)
+        # A long gap is not the cost of dispatching one operator.
+        is_short = gaps.end - gaps.start < SHORTEST_STRETCH_NS
+        small = covered(host, rows[host.duration[rows] <= _SHORT_NS])
+        wanted = (Intervals(gaps.start[is_short], gaps.end[is_short]) | small) & case.host_matters
     else:
         short = (
             case.device_work & (device_phases(profile) == Phase.OPTIMIZATION) & (device.duration <= _SHORT_NS)
@@ -46,6 +52,7 @@ def judge(case: Case) -> Finding | None:
             f"which take the host {case.time((phases & case.steps.host_windows(case.chosen)).length)}."
         ),
         source=case.source_during(phases & case.windows),
-        advice="Create the optimizer with fused=True or foreach=True (in Paddle, use_multi_tensor=True).",
+        advice="Create the optimizer with "
+        + ("use_multi_tensor=True." if case.is_paddle else "fused=True or foreach=True."),
         view="overview",
     )

@@ -23,7 +23,7 @@ def judge(case: Case) -> Finding | None:
             f", with {format_bytes(last.allocated_bytes)} allocated of "
             f"{format_bytes(last.reserved_bytes)} reserved"
         )
-        if last.reserved_bytes - last.allocated_bytes >= last.requested_bytes:
+        if last.place != "host" and last.reserved_bytes - last.allocated_bytes >= last.requested_bytes:
             advice += (
                 " Enough was reserved but not in one piece, so also try "
                 "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."

@@ -1,9 +1,14 @@
 """The host spends long stretches on something that starts no work."""
 
+import numpy as np
+
 from profboard.analysis.activity import covered, host_activity
-from profboard.analysis.findings.case import Case
+from profboard.analysis.findings.case import NOTHING, Case
 from profboard.analysis.findings.finding import Finding
+from profboard.analysis.idle.blocking import aftermaths
 from profboard.analysis.idle.stretches import SHORTEST_STRETCH_NS, long_stretches
+from profboard.analysis.source.credit import main_thread
+from profboard.model.arrays import Ints, Mask, count_by, group_rows, sum_by
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
 from profboard.model.units import format_time
@@ -16,38 +21,106 @@ KNOWN_STALLS = [
     ),
     (r"^<built-in function sleep>$", "The step sleeps", "Remove the sleep, or wait in another thread."),
 ]
+_LEAST_REPEATS = 3
+_OFTEN_SHARE = 0.25
 
 
 def judge(case: Case) -> Finding | None:
-    host, working = case.profile.host, host_activity(case.profile)
-    stalled = long_stretches(case.profile, case.windows) - working["operators"] - working["runtime"]
-    stalled -= covered(host, host.of_kind(Kind.FRAMEWORK))
-    is_long = stalled.end - stalled.start >= SHORTEST_STRETCH_NS
-    stalled = Intervals(stalled.start[is_long], stalled.end[is_long])
-    if len(working["operators"]):
-        stalled |= case.long_waits
+    working = host_activity(case.profile)
+    at_work = working["operators"] | working["runtime"]
+    known = [_known_stall(case, pattern) - at_work for pattern, *_ in KNOWN_STALLS]
+    stalled = _stretches(case, at_work) | (case.long_waits if len(working["operators"]) else NOTHING)
+    for each in known:
+        stalled |= each
     claimed = case.claim((stalled & case.host_matters) - case.exposed_communication - case.loading)
     if not len(claimed):
         return None
     title = "Long stretches of Python stall the step"
     advice = "Move this work out of the step or into another process, or do it less often."
-    if 2 * (claimed & (working["operators"] | working["runtime"])).length > claimed.length:
+    if 2 * (claimed & at_work).length > claimed.length:
         title = "Operators that run on the host keep the device waiting"
         advice = "Do this work on the device, or ahead of time in the data loader."
-    for pattern, known_title, known_advice in KNOWN_STALLS:
-        if 2 * (claimed & case.named(pattern)).length > claimed.length:
+    for time, (_, known_title, known_advice) in zip(known, KNOWN_STALLS, strict=True):
+        if 2 * (claimed & time).length > claimed.length:
             title, advice = known_title, known_advice
+    evidence = (
+        f"{'No operator runs' if case.device is None else 'The device gets no work'} for "
+        f"{case.time_and_share(claimed.length)}, in stretches of up to "
+        f"{format_time((claimed.end - claimed.start).max())}."
+    )
+    if name := _range_around(case, claimed):
+        evidence += f" Most of that is inside the range {name}."
+    if (
+        case.device is not None
+        and 2 * (claimed & aftermaths(case.profile, case.device)).length > claimed.length
+    ):
+        evidence += " It follows a blocking call, which has emptied the device's queue."
+        advice += " Without the blocking call, queued work would hide some of it."
     source = case.source_during(claimed)
-    waiting = "No operator runs" if case.device is None else "The device gets no work"
+    if not source and not case.is_paddle:
+        advice += " Record with with_stack=True to see which function it is."
     return case.finding(
         claimed,
         kind="python_stall",
         title=title,
-        evidence=(
-            f"{waiting} for {case.time_and_share(claimed.length)}, in stretches of up to "
-            f"{format_time((claimed.end - claimed.start).max())}."
-        ),
+        evidence=evidence,
         source=source,
-        advice=advice if source else f"{advice} Record with with_stack=True to see which function it is.",
+        advice=advice,
         view="source" if source else "trace",
     )
+
+
+def _known_stall(case: Case, pattern: str) -> Intervals:
+    """A collection stops every thread, but another thread's sleep does not stop this one."""
+    return case.named(pattern, main_thread(case.profile) if "sleep" in pattern else None)
+
+
+def _stretches(case: Case, at_work: Intervals) -> Intervals:
+    profile, host = case.profile, case.profile.host
+    # In a very short step, a Python function that takes a quarter of it is long too.
+    shortest = SHORTEST_STRETCH_NS
+    if len(profile.frames):
+        shortest = min(shortest, case.windows.length // len(case.chosen) // 4)
+    quiet = long_stretches(profile, case.windows, shortest) - at_work
+    quiet -= covered(host, host.of_kind(Kind.FRAMEWORK))
+    length = quiet.end - quiet.start
+    is_long = length >= SHORTEST_STRETCH_NS
+    if shortest < SHORTEST_STRETCH_NS:
+        is_long |= (
+            covered(profile.frames, profile.frames.parent < 0).overlap(quiet.start, quiet.end) >= shortest
+        )
+    start, end = quiet.start[is_long], quiet.end[is_long]
+    is_real = _recurs(case, start, end) | ~case.may_be_chance(end - start)
+    return Intervals(start[is_real], end[is_real])
+
+
+def _recurs(case: Case, start: Ints, end: Ints) -> Mask:
+    """Whether the host stalls at the same point of most steps, or often between the same two operators."""
+    if not len(start):
+        return np.zeros(0, bool)
+    host = case.profile.host
+    rows = np.flatnonzero(host.of_kind(Kind.OPERATOR) & (host.track == main_thread(case.profile)))
+    starts, step = host.start[rows], case.windows.locate(start)
+    following = np.searchsorted(starts, end)
+    points, firsts = group_rows(following - np.searchsorted(starts, case.windows.start[step]))
+    in_most_steps = count_by(points, len(firsts))[points] > max(len(case.chosen) / 2, 1)
+
+    names = np.r_[0, host.name[rows] + 1, 0].astype(np.int64)
+    pairs = names[:-1] * (len(case.profile.names) + 1) + names[1:]
+    stalled, pair, stalls = np.unique(pairs[following], return_inverse=True, return_counts=True)
+    chances = np.unique(pairs[np.isin(pairs, stalled)], return_counts=True)[1]
+    is_often: Mask = (stalls >= _LEAST_REPEATS) & (stalls >= _OFTEN_SHARE * chances)
+    return in_most_steps | is_often[pair]
+
+
+def _range_around(case: Case, time: Intervals) -> str | None:
+    """The user's shortest range that holds most of that time."""
+    host = case.profile.host
+    rows = np.flatnonzero(host.of_kind(Kind.RANGE) & (host.track == main_thread(case.profile)))
+    names, count = host.name[rows], len(case.profile.names)
+    holding = np.flatnonzero(
+        2 * sum_by(names, time.overlap(host.start[rows], host.end[rows]), count) > time.length
+    )
+    if not len(holding):
+        return None
+    return case.profile.names[holding[sum_by(names, host.duration[rows], count)[holding].argmin()]][:80]

@@ -12,6 +12,7 @@ _ADVICE = {
     "device": "Check that worker's input sizes, and its device for throttling.",
     "host": "Check what else runs on that worker's cores, and pin each rank to cores near its device.",
 }
+_HOST_ONLY = "Check what else runs on that worker's cores, and give each rank cores of its own."
 _ELSE = "Look for work that only this rank does, such as logging or checkpoints, or for larger inputs."
 
 
@@ -39,6 +40,8 @@ def judge(case: Case) -> Finding | None:
             f"It is {format_time(1000 * late.lag_us)}{case.per_step} late for the collectives. {late.reason}"
         ),
         source=late.source,
-        advice=_ADVICE.get(late.cause_kind, _ELSE),
+        advice=_HOST_ONLY
+        if case.device is None and late.cause_kind == "host"
+        else _ADVICE.get(late.cause_kind, _ELSE),
         view="distributed",
     )

@@ -62,7 +62,10 @@ def _odd_sizes(inputs: Inputs) -> list[int]:
         max(strides[at][-2:]) if at < len(strides) and _is_matrix(strides[at]) else shapes[at][-1]
         for at in matrices
     ]
-    return [length for length in (*lengths, shapes[matrices[-1]][-1]) if length % _MULTIPLE]
+    left, right = (shapes[at] for at in matrices)
+    # The weight of aten::linear is given transposed.
+    columns = right[-2] if left[-1] == right[-1] != right[-2] else right[-1]
+    return [length for length in (*lengths, columns) if length % _MULTIPLE]
 
 
 def _is_matrix(sizes: object) -> bool:

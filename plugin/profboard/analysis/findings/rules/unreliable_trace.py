@@ -14,12 +14,10 @@ from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
 from profboard.model.units import format_time
 
-_LAUNCH = r"Launch(Cooperative)?Kernel"
 _WARMING_UP = (
     r"^(cuda|cu|hip)(Malloc|Free|HostAlloc|MallocHost|HostMalloc"
     r"|(Module|Library)Load\w*|GraphInstantiate\w*)$"
 )
-_LEAST_LOST_SHARE = 0.05
 # About what recording one Python call costs.
 _FRAME_NS = 1000
 # A runtime call that takes this long on an idle device is starting the driver or a library.
@@ -58,30 +56,15 @@ def judge(case: Case) -> Finding | None:
 
 
 def _lost_kernels(case: Case) -> Iterator[_Doubt]:
-    host, device = case.profile.host, case.profile.device
-    launches = case.profile.names_matching(_LAUNCH)[host.name] & host.of_kind(Kind.RUNTIME)
-    launches &= case.steps.includes(case.chosen, case.steps.at(host.start))
-    # While a graph is captured, launches start no kernel.
-    capture = [
-        np.sort(host.start[case.profile.names_matching(name)[host.name]])
-        for name in ("BeginCapture", "EndCapture")
-    ]
-    rows = np.flatnonzero(launches)
-    rows = rows[
-        np.searchsorted(capture[0], host.start[rows]) <= np.searchsorted(capture[1], host.start[rows])
-    ]
-    answered = np.zeros(len(host) + 1, bool)
-    answered[device.launch] = True
-    # A runtime call that launches through the driver leaves its kernel to either of the two.
-    answered[host.parent[device.launch[device.launch >= 0]]] = True
-    lost = int((~answered[rows] & ~(answered[host.parent[rows]] & launches[host.parent[rows]])).sum())
-    if lost and lost >= _LEAST_LOST_SHARE * len(rows):
+    lost, launches = case.lost_launches
+    if len(lost):
         yield _Doubt(
             "Kernels are missing from the recording",
-            f"Launches without a kernel: {lost:,} of {len(rows):,}, so the device looks idler than it was.",
+            f"Launches without a kernel: {len(lost):,} of {launches:,}, "
+            "so the device looks idler than it was.",
             "Record fewer steps, synchronise before the profiler stops, and check that it may "
             "use the device.",
-            lost >= MAJOR_SHARE * len(rows),
+            len(lost) >= MAJOR_SHARE * launches,
         )
 
 
