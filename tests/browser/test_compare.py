@@ -16,6 +16,7 @@ def test_pick_a_base_see_what_was_fused_and_swap(tab):
     tab.screenshots("compare", whole=True)
 
     page.get_by_role("radio", name="Kernels").check()
+    tab.screenshots("compare-kernels", whole=True)
     page.get_by_role("searchbox").fill("GeluBackward")
     expect(page.get_by_role("table", name="Kernels")).not_to_contain_text("aten::cat")
     (row,) = tab.rows("Kernels")
@@ -48,6 +49,10 @@ def test_findings_that_came_and_a_profile_against_itself(tab):
     tab.screenshots("compare-cpu", whole=True)
     tab.pick("Base run", "cpu_input_bound")
     expect(page.locator(".answer")).to_contain_text("No change")
+    tab.pick("Base step", tab.api("steps", run="cpu_input_bound")["steps"][0]["name"])
+    expect(page.locator(".answer")).not_to_contain_text("No change")
+    tab.pick("Base run", "lightning_simple")
+    expect(page.locator(".answer")).to_contain_text("no times to compare")
 
 
 def test_the_report_needs_no_script_and_follows_the_theme(browser, tmp_path):
