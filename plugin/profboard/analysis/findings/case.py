@@ -25,9 +25,6 @@ from profboard.model.units import format_number, format_share, format_time
 # Less than this is within the usual scatter from step to step.
 NOTABLE_SHARE = 0.02
 _LONG_WAIT_NS = 5_000_000
-# On a busy machine, the system takes the processor away for a few time slices at random places.
-_LONGEST_CHANCE_NS = 25_000_000
-_LARGEST_CHANCE_SHARE = 0.2
 _LEAST_LOST_SHARE = 0.05
 _OWN_LOADING = (
     r"(?i)(^|: )_?(data([ _-]?load(er|ing)?)?|load(ing)?[ _-]?data|(load|get|next|fetch|read)[ _-]?batch)$"
@@ -89,10 +86,6 @@ class Case:
             return working["dataloader"]
         own = self.named(_OWN_LOADING, main_thread(self.profile))
         return own - working["blocked"] - working["runtime"] - working["communication"]
-
-    def may_be_chance(self, delays: Ints) -> Mask:
-        """Which delays are so short that the system's scheduler could have caused them."""
-        return delays < min(_LONGEST_CHANCE_NS, _LARGEST_CHANCE_SHARE * self.windows.length)
 
     @functools.cached_property
     def long_waits(self) -> Intervals:

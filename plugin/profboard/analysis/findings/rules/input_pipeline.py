@@ -4,6 +4,7 @@ import numpy as np
 
 from profboard.analysis.activity import host_activity
 from profboard.analysis.findings.case import NOTABLE_SHARE, Case
+from profboard.analysis.findings.chance import may_be_chance
 from profboard.analysis.findings.finding import MAJOR_SHARE, Finding
 from profboard.model.intervals import Intervals
 
@@ -52,5 +53,5 @@ def _without_chance(case: Case, batches: Intervals) -> Intervals:
         return batches
     length = batches.end - batches.start
     usual = int(np.sort(length)[(len(length) - 1) // 2])
-    is_chance = (length > 2 * usual) & case.may_be_chance(length - usual)
+    is_chance = (length > 2 * usual) & may_be_chance(case, length - usual)
     return Intervals(batches.start, np.where(is_chance, batches.start + usual, batches.end))

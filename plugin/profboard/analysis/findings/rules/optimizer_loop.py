@@ -4,6 +4,7 @@ import numpy as np
 
 from profboard.analysis.activity import covered, phase_intervals
 from profboard.analysis.findings.case import Case
+from profboard.analysis.findings.chance import real_pauses
 from profboard.analysis.findings.finding import Finding
 from profboard.analysis.idle.stretches import SHORTEST_STRETCH_NS
 from profboard.analysis.steps import device_phases, phase_at
@@ -30,11 +31,11 @@ def judge(case: Case) -> Finding | None:
     if len(updates) < _LEAST_CALLS * max(updating, 1) or batched.sum() * _LEAST_CALLS > len(updates):
         return None
     if case.device is None:
-        gaps = phases - covered(host, rows)
-        # A long gap is not the cost of dispatching one operator.
+        gaps = (phases & case.windows) - covered(host, rows)
         is_short = gaps.end - gaps.start < SHORTEST_STRETCH_NS
         small = covered(host, rows[host.duration[rows] <= _SHORT_NS])
-        wanted = (Intervals(gaps.start[is_short], gaps.end[is_short]) | small) & case.host_matters
+        long = real_pauses(case, Intervals(gaps.start[~is_short], gaps.end[~is_short]))
+        wanted = (Intervals(gaps.start[is_short], gaps.end[is_short]) | long | small) & case.host_matters
     else:
         short = (
             case.device_work & (device_phases(profile) == Phase.OPTIMIZATION) & (device.duration <= _SHORT_NS)

@@ -4,11 +4,12 @@ import numpy as np
 
 from profboard.analysis.activity import covered, host_activity
 from profboard.analysis.findings.case import NOTHING, Case
+from profboard.analysis.findings.chance import real_pauses
 from profboard.analysis.findings.finding import Finding
 from profboard.analysis.idle.blocking import aftermaths
 from profboard.analysis.idle.stretches import SHORTEST_STRETCH_NS, long_stretches
 from profboard.analysis.source.credit import main_thread
-from profboard.model.arrays import Ints, Mask, count_by, group_rows, sum_by
+from profboard.model.arrays import sum_by
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
 from profboard.model.units import format_time
@@ -21,8 +22,6 @@ KNOWN_STALLS = [
     ),
     (r"^<built-in function sleep>$", "The step sleeps", "Remove the sleep, or wait in another thread."),
 ]
-_LEAST_REPEATS = 3
-_OFTEN_SHARE = 0.25
 
 
 def judge(case: Case) -> Finding | None:
@@ -89,28 +88,7 @@ def _stretches(case: Case, at_work: Intervals) -> Intervals:
         is_long |= (
             covered(profile.frames, profile.frames.parent < 0).overlap(quiet.start, quiet.end) >= shortest
         )
-    start, end = quiet.start[is_long], quiet.end[is_long]
-    is_real = _recurs(case, start, end) | ~case.may_be_chance(end - start)
-    return Intervals(start[is_real], end[is_real])
-
-
-def _recurs(case: Case, start: Ints, end: Ints) -> Mask:
-    """Whether the host stalls at the same point of most steps, or often between the same two operators."""
-    if not len(start):
-        return np.zeros(0, bool)
-    host = case.profile.host
-    rows = np.flatnonzero(host.of_kind(Kind.OPERATOR) & (host.track == main_thread(case.profile)))
-    starts, step = host.start[rows], case.windows.locate(start)
-    following = np.searchsorted(starts, end)
-    points, firsts = group_rows(following - np.searchsorted(starts, case.windows.start[step]))
-    in_most_steps = count_by(points, len(firsts))[points] > max(len(case.chosen) / 2, 1)
-
-    names = np.r_[0, host.name[rows] + 1, 0].astype(np.int64)
-    pairs = names[:-1] * (len(case.profile.names) + 1) + names[1:]
-    stalled, pair, stalls = np.unique(pairs[following], return_inverse=True, return_counts=True)
-    chances = np.unique(pairs[np.isin(pairs, stalled)], return_counts=True)[1]
-    is_often: Mask = (stalls >= _LEAST_REPEATS) & (stalls >= _OFTEN_SHARE * chances)
-    return in_most_steps | is_often[pair]
+    return real_pauses(case, Intervals(quiet.start[is_long], quiet.end[is_long]))
 
 
 def _range_around(case: Case, time: Intervals) -> str | None:
