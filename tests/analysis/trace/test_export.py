@@ -80,7 +80,7 @@ def test_a_step_opens_again_with_the_same_figures(run, tmp_path):
 
     events = json.loads(file.read_text(), parse_float=Decimal)["traceEvents"]
     assert_arrows_sit_on_events(events)
-    assert bool(of_phase(events, "s")) == ("cnn" not in run)
+    assert bool(of_phase(events, "s")) == (run not in ("paddle_json", "paddle_pb"))
     named = {(each["pid"], each["tid"]) for each in of_phase(events, "M") if each["name"] == "thread_name"}
     assert "paddle" in run or named >= {(each["pid"], each["tid"]) for each in of_phase(events, "X")}
 
