@@ -14,7 +14,7 @@ export { openTrace, TraceLink, type TracePlace, ViewLink } from "./components/li
 export { Name } from "./components/Name";
 export { Picker } from "./components/Picker";
 export { Slot } from "./components/Slot";
-export { Empty, Failure, Loaded, Loading, Warnings } from "./components/status";
+export { Empty, Failure, Loaded, Loading, NoDeviceWork, Warnings } from "./components/status";
 export { TopPicker, useTop } from "./components/TopPicker";
 export type { Column } from "./components/table/columns";
 export { useTableState } from "./components/table/state";

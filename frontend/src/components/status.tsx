@@ -45,6 +45,14 @@ export function Empty({ title, option, children }: EmptyProps) {
   );
 }
 
+export function NoDeviceWork() {
+  return (
+    <Empty title="No device work" option="activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]">
+      In Paddle, use <code>targets=[ProfilerTarget.CPU, ProfilerTarget.GPU]</code>.
+    </Empty>
+  );
+}
+
 export function Loading({ progress }: { progress?: Progress }) {
   const fraction = progress?.progress ?? null;
   return (

@@ -47,6 +47,8 @@ class KernelGroup(msgspec.Struct):
     total_us: float
     time_share: float | None
     calls_share: float | None
+    event_id: int
+    """The longest call."""
 
 
 class CopyRow(msgspec.Struct):
@@ -80,18 +82,17 @@ def kernels(profile: Profile, group: Grouping = "name", step: str | None = None)
     device, classes = profile.device, kernel_classes(profile)
     chosen, is_kernel = step_filter(profile, step)[1], device.of_kind(Kind.KERNEL)
     rows = np.flatnonzero(chosen & is_kernel)
-    duration = device.duration[rows]
     use = np.where(classes.tensor_cores, 0, np.where(classes.unknown_tensor_cores, 2, 1))[rows]
-    families = sorted(_groups(FAMILIES, classes.family[rows], duration), key=lambda each: -each.total_us)
+    families = sorted(_groups(profile, rows, FAMILIES, classes.family[rows]), key=lambda each: -each.total_us)
     table = _kernel_rows(profile, rows, group)
     return Kernels(
         answer=_answer(profile, table if group == "name" else _kernel_rows(profile, rows, "name"), families),
         calls=len(rows),
-        total_us=us(duration.sum()) if len(device) else None,
+        total_us=us(device.duration[rows].sum()) if len(device) else None,
         tensor_core_share=tensor_core_share(profile, rows),
         rows=table,
         families=families,
-        tensor_core_use=_groups(["yes", "no", "unknown"], use, duration),
+        tensor_core_use=_groups(profile, rows, ["yes", "no", "unknown"], use),
         copies=_copy_rows(profile, np.flatnonzero(chosen & ~is_kernel)),
         graphs=graph_rows(profile, chosen),
     )
@@ -160,11 +161,19 @@ def operator_names(profile: Profile, rows: Ints) -> Ints:
     return lookup(host.name, lookup(owner, profile.device.operator[rows]))
 
 
-def _groups(names: list[str], groups: Ints, duration: Ints) -> list[KernelGroup]:
+def _groups(profile: Profile, rows: Ints, names: list[str], groups: Ints) -> list[KernelGroup]:
+    duration, first_id = profile.device.duration[rows], profile.first_id(profile.device)
     calls, totals = count_by(groups, len(names)).tolist(), sum_by(groups, duration, len(names)).tolist()
     return [
-        KernelGroup(name, count, us(total), share(total, sum(totals)), share(count, len(groups)))
-        for name, count, total in zip(names, calls, totals, strict=True)
+        KernelGroup(
+            name,
+            count,
+            us(total),
+            share(total, sum(totals)),
+            share(count, len(groups)),
+            first_id + int(rows[np.where(groups == at, duration, -1).argmax()]),
+        )
+        for at, (name, count, total) in enumerate(zip(names, calls, totals, strict=True))
         if count
     ]
 

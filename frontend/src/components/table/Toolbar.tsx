@@ -13,8 +13,8 @@ export interface ServerPaging<Row> {
   /** How many rows match the search, on all pages. */
   total: number;
   pageSize: number;
-  /** Fetches every matching row for the CSV file, which otherwise holds the page in view. */
-  allRows?: () => Promise<Row[]>;
+  /** Fetches every matching row for the CSV file. */
+  allRows: () => Promise<Row[]>;
 }
 
 interface ToolbarProps<Row> {
@@ -61,7 +61,7 @@ export function Toolbar<Row>(props: ToolbarProps<Row>) {
   const [failure, setFailure] = useState("");
   const exportCsv = async () => {
     setFailure("");
-    const all = (await server?.allRows?.()) ?? rows;
+    const all = server ? await server.allRows() : rows;
     const lines = all.map((row) => columns.map(({ value }) => value(row)));
     const filename = [run, worker, label.toLowerCase()].filter(Boolean).join("-");
     download(`${filename}.csv`, toCsv([columns.map(({ key }) => key), ...lines]));

@@ -12,15 +12,25 @@ function titleOf({ stage, rank, form, file, worker, position }: Report): string 
     .join(" · ");
 }
 
-function Reports({ reports, ranks }: Actions) {
+function Reports({ answer, warnings, reports, ranks }: Actions) {
   const [chosen, choose] = useUrlState("report", "1");
   const report = reports.find((each) => String(each.report) === chosen) ?? reports[0];
-  if (!report)
-    return <Empty title="No actions" option='Trainer(profiler=SimpleProfiler(logdir, "actions"))' />;
+  if (!report) {
+    return (
+      <>
+        <Warnings warnings={warnings} />
+        <Empty title="No actions" option='Trainer(profiler=SimpleProfiler(logdir, "actions"))'>
+          That is for Lightning. In any other loop, use <code>profboard.record.ActionTimer</code>.
+        </Empty>
+      </>
+    );
+  }
   const options = reports.map((each) => ({ value: String(each.report), label: titleOf(each) }));
   const comparison = ranks.find((each) => each.reports.includes(report.report));
   return (
     <>
+      <Answer>{report === reports[0] ? answer : report.answer}</Answer>
+      <Warnings warnings={warnings} />
       {reports.length > 1 && (
         <div class="controls actions-picker">
           <Picker label="Report" value={String(report.report)} options={options} onChange={choose} />
@@ -34,17 +44,7 @@ function Reports({ reports, ranks }: Actions) {
 }
 
 function ActionsPage() {
-  return (
-    <Loaded query={useApi<Actions>("actions")}>
-      {(actions) => (
-        <>
-          <Answer>{actions.answer}</Answer>
-          <Warnings warnings={actions.warnings} />
-          <Reports {...actions} />
-        </>
-      )}
-    </Loaded>
-  );
+  return <Loaded query={useApi<Actions>("actions")}>{(actions) => <Reports {...actions} />}</Loaded>;
 }
 
 export default {

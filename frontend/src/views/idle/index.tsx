@@ -1,8 +1,8 @@
 import type { Idle } from "../../generated/idle";
 import {
   Answer,
-  Empty,
   Loaded,
+  NoDeviceWork,
   Section,
   Select,
   Slot,
@@ -76,10 +76,7 @@ function IdlePage() {
           <Warnings warnings={idle.warnings} />
           {idle.device_id === null ? (
             <>
-              <Empty
-                title="No device work"
-                option="activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]"
-              />
+              <NoDeviceWork />
               <Slot name="idle.analysis" props={{ device: null }} />
               <Stretches idle={idle} />
             </>

@@ -56,6 +56,7 @@ export function Charts({ kernels }: { kernels: Kernels }) {
   const families = kernels.families.map((family) => ({
     ...bar(family, family.name),
     name: label(family.name),
+    trace: { event: family.event_id },
   }));
   return (
     <>

@@ -1,8 +1,8 @@
 import type { KernelRow, Kernels } from "../../generated/kernels";
 import {
   Answer,
-  Empty,
   Loaded,
+  NoDeviceWork,
   Section,
   Segmented,
   Slot,
@@ -62,13 +62,9 @@ function KernelsPage() {
     <Loaded query={useApi<Kernels>("kernels")}>
       {(kernels) => (
         <>
-          <Answer>{kernels.answer}</Answer>
+          {kernels.total_us !== null && <Answer>{kernels.answer}</Answer>}
           <Warnings warnings={kernels.warnings} />
-          {kernels.total_us === null && (
-            <Empty title="No device work" option="activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]">
-              In Paddle, use <code>targets=[ProfilerTarget.CPU, ProfilerTarget.GPU]</code>.
-            </Empty>
-          )}
+          {kernels.total_us === null && <NoDeviceWork />}
           {kernels.rows.length > 0 && (
             <>
               <Charts kernels={kernels} />

@@ -90,7 +90,9 @@ function OperatorsPage() {
               <Slot name="operators.below" props={{}} />
             </>
           ) : (
-            <Empty title="No operators" option="activities=[ProfilerActivity.CPU]" />
+            <Empty title="No operators" option="activities=[ProfilerActivity.CPU]">
+              In Paddle, use <code>targets=[ProfilerTarget.CPU]</code>.
+            </Empty>
           )}
         </>
       )}

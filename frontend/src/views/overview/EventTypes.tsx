@@ -33,6 +33,8 @@ const MEASURES = [
   { value: "calls", label: "Calls" },
 ] as const;
 
+const longest = (type: EventTypeRow) => ({ event: type.event_id });
+
 export function EventTypes({ overview }: { overview: Overview }) {
   const colors = useColors();
   const format = useFormat();
@@ -44,6 +46,7 @@ export function EventTypes({ overview }: { overview: Overview }) {
   }));
   const bars = overview.event_types.map((type) => ({
     name: label(type.name),
+    trace: longest(type),
     parts: phases.map((phase, at) => ({ ...phase, value: type.phases[at]?.[measure] ?? 0 })),
   }));
   const byPhase = MEASURES.flatMap(({ value: field }) =>
@@ -66,7 +69,13 @@ export function EventTypes({ overview }: { overview: Overview }) {
         bars={bars}
         format={measure === "calls" ? format.count : format.time}
       />
-      <Table id="types" label="Event types" rows={overview.event_types} columns={[...COLUMNS, ...byPhase]} />
+      <Table
+        id="types"
+        label="Event types"
+        rows={overview.event_types}
+        columns={[...COLUMNS, ...byPhase]}
+        trace={longest}
+      />
     </Section>
   );
 }

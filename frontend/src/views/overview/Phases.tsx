@@ -78,7 +78,13 @@ export function Phases({ overview }: { overview: Overview }) {
       ) : (
         <SplitBar parts={series.filter(({ value }) => value > 0)} format={time} />
       )}
-      <Table id="phases" label="Phases" rows={phases} columns={columnsFor(side)} />
+      <Table
+        id="phases"
+        label="Phases"
+        rows={phases}
+        columns={columnsFor(side)}
+        trace={({ start_ns, end_ns }) => ({ from: start_ns, to: end_ns })}
+      />
     </Section>
   );
 }

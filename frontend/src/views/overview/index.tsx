@@ -1,5 +1,5 @@
 import type { Overview } from "../../generated/overview";
-import { Answer, Loaded, Slot, useApi, type View, ViewLink, Warnings } from "../../ui";
+import { Answer, Loaded, label, Slot, useApi, type View, ViewLink, Warnings } from "../../ui";
 import { Breakdown } from "./Breakdown";
 import { Environment } from "./Environment";
 import { EventTypes } from "./EventTypes";
@@ -14,6 +14,8 @@ declare module "../../registry" {
     "overview.breakdown": { overview: Overview };
   }
 }
+
+const hasTiming = ({ host, devices }: Overview) => host !== null || devices.length > 0;
 
 function Timing({ overview }: { overview: Overview }) {
   return (
@@ -36,12 +38,17 @@ function OverviewPage() {
         <>
           <Answer>{overview.answer}</Answer>
           <Warnings warnings={overview.warnings} />
-          <Slot name="overview.top" props={{ overview }} />
-          {overview.host || overview.devices.length ? (
-            <Timing overview={overview} />
-          ) : (
-            <ViewLink view="trace">Open Trace</ViewLink>
+          {overview.other_view && (
+            <div class="controls">
+              <ViewLink view={overview.other_view} class="button">
+                Open {label(overview.other_view)}
+              </ViewLink>
+            </div>
           )}
+          {(hasTiming(overview) || overview.other_view === "memory") && (
+            <Slot name="overview.top" props={{ overview }} />
+          )}
+          {hasTiming(overview) && <Timing overview={overview} />}
           <Environment overview={overview} />
         </>
       )}

@@ -31,6 +31,8 @@ class FunctionRow(msgspec.Struct):
 class Report(msgspec.Struct, kw_only=True):
     report: int = 0
     """Its place in the list, from 1."""
+    answer: str = ""
+    """What this report says, and how its ranks differ."""
     stage: str | None
     rank: int | None
     form: ReportKind
@@ -114,6 +116,9 @@ def actions(found: Sequence[Report], warnings: list[str]) -> Actions:
         msgspec.structs.replace(each, report=at + 1) for at, each in enumerate(sorted(found, key=order))
     ]
     comparisons = _comparisons(reports)
+    for report in reports:
+        own = [each for each in comparisons if report.report in each.reports]
+        report.answer = " ".join(_lead(report) + (_difference(own[0], report, report.stage) if own else []))
     return Actions(_answer(reports, comparisons), reports, comparisons, warnings=warnings)
 
 

@@ -33,7 +33,8 @@ _WHILE = {
 }
 _NO_DEVICE_WORK = (
     "This profile has no device work, so it has no idle time. "
-    "Record with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]."
+    "Record with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA], or in Paddle with "
+    "targets=[ProfilerTarget.CPU, ProfilerTarget.GPU]."
 )
 
 

@@ -11,8 +11,8 @@ from profboard.analysis.operators.table import OperatorRow, host_rows
 from profboard.analysis.overview.phases import PHASE_NAMES, busy_by_step_and_phase
 from profboard.analysis.result import share, us
 from profboard.analysis.steps import device_phases, find_steps, phase_at
-from profboard.model.arrays import Ints, count_by
-from profboard.model.events import Kind, Phase
+from profboard.model.arrays import Ints, Mask, count_by
+from profboard.model.events import Events, Kind, Phase
 from profboard.model.nesting import outermost
 from profboard.model.profile import Profile
 
@@ -42,16 +42,21 @@ class EventTypeRow(msgspec.Struct):
     time_share: float | None
     """Of the steps' host time for a host type, and of their full duration for a device type."""
     phases: list[TypeInPhase]
+    event_id: int
+    """The longest."""
 
 
 def event_type_rows(profile: Profile, chosen: Ints) -> list[EventTypeRow]:
     host, device, steps = profile.host, profile.device, find_steps(profile)
     rows = []
 
-    def add(name: str, side: Literal["host", "device"], phases: Ints, times: list[int], whole: int) -> None:
+    def add(name: str, table: Events, wanted: Mask, phases: Ints, times: list[int], whole: int) -> None:
+        side: Literal["host", "device"] = "host" if table is host else "device"
+        longest = int(np.flatnonzero(wanted)[(table.end[wanted] - table.start[wanted]).argmax()])
         calls = count_by(phases, len(Phase)).tolist()
         by_phase = list(map(TypeInPhase, PHASE_NAMES, calls, map(us, times)))
-        rows.append(EventTypeRow(name, side, len(phases), us(sum(times)), share(sum(times), whole), by_phase))
+        time, event_id = sum(times), profile.first_id(table) + longest
+        rows.append(EventTypeRow(name, side, len(phases), us(time), share(time, whole), by_phase, event_id))
 
     windows = steps.host_windows(chosen)
     in_steps = steps.includes(chosen, steps.at(host.start))
@@ -61,12 +66,12 @@ def event_type_rows(profile: Profile, chosen: Ints) -> list[EventTypeRow]:
             active = covered(host, outermost(host, of_kind)) & windows
             times = [(phase_intervals(profile, phase) & active).length for phase in Phase]
             times[Phase.OTHER] = active.length - sum(times[: Phase.OTHER])
-            add(name, "host", phase_at(profile, host.start[wanted]), times, windows.length)
+            add(name, host, wanted, phase_at(profile, host.start[wanted]), times, windows.length)
     in_steps = steps.includes(chosen, steps.of_device)
     for kind, name in _DEVICE_TYPES.items():
         if (wanted := device.of_kind(kind) & in_steps).any():
             times = busy_by_step_and_phase(profile, wanted).sum(axis=0).tolist()
-            add(name, "device", device_phases(profile)[wanted], times, steps.windows(chosen).length)
+            add(name, device, wanted, device_phases(profile)[wanted], times, steps.windows(chosen).length)
     return rows
 
 

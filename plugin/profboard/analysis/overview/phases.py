@@ -29,6 +29,9 @@ class PhaseRow(msgspec.Struct):
     device_max_us: float | None
     device_min_us: float | None
     device_share: float | None
+    start_ns: int | None
+    """With `end_ns`, its longest call."""
+    end_ns: int | None
 
 
 @memoized
@@ -70,12 +73,15 @@ def phase_rows(profile: Profile, chosen: Ints) -> list[PhaseRow]:
     has_device = len(profile.device) > 0
     rows = []
     for phase in Phase:
+        start_ns = end_ns = None
         if phase == Phase.OTHER:
             calls = on_host[:, phase]
         else:
             stretches = phase_intervals(profile, phase)
             inside = windows.overlap(stretches.start, stretches.end)
             calls = inside[inside > 0]
+            if len(calls):
+                start_ns, end_ns = int(stretches.start[inside.argmax()]), int(stretches.end[inside.argmax()])
         device = on_device[:, phase]
         rows.append(
             PhaseRow(
@@ -87,6 +93,8 @@ def phase_rows(profile: Profile, chosen: Ints) -> list[PhaseRow]:
                 us(device.sum()) if has_device else None,
                 *_spread(device[device > 0]),
                 share(device.sum(), on_device.sum()),
+                start_ns,
+                end_ns,
             )
         )
     return rows

@@ -1,6 +1,7 @@
 """The Overview's result."""
 
 from collections import Counter
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -14,13 +15,20 @@ from profboard.analysis.overview.stages import StageRow, stage_rows
 from profboard.analysis.result import Result, us
 from profboard.analysis.roofline.utilisation import FlopUtilisation
 from profboard.analysis.steps import find_steps
+from profboard.model.actions import ActionReports
 from profboard.model.arrays import Ints
 from profboard.model.events import Kind
 from profboard.model.profile import Profile
 from profboard.model.snapshot import Snapshot
 from profboard.model.units import counted, format_share, format_time
 
-_ONLY_MEMORY = "This profile records memory, but no operators and no device work. See Memory."
+OtherView = Literal["memory", "actions", "trace"]
+
+_ELSEWHERE: dict[OtherView, str] = {
+    "memory": "This profile records memory, but no operators and no device work. See Memory.",
+    "actions": "This profile is a report of actions, with no operators and no device work. See Actions.",
+    "trace": "This profile has no operators and no device work. Any other events are in Trace.",
+}
 
 
 class Recording(msgspec.Struct):
@@ -58,6 +66,8 @@ class StepRow(msgspec.Struct):
 
 class Overview(Result):
     answer: str
+    other_view: OtherView | None
+    """Where to look, if the profile has no operators and no device work."""
     has_steps: bool
     step_range: str | None
     """What was taken as the step, where that is not the profiler's own marker."""
@@ -82,6 +92,7 @@ def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Ove
     host = breakdown.host_split(profile, steps.host_windows(typical)).mean(axis=0)
     result = Overview(
         answer="",
+        other_view=_other_view(profile),
         has_steps=steps.recorded,
         step_range=steps.range,
         mean_step_us=us(steps.windows(typical).length / len(typical)),
@@ -96,7 +107,7 @@ def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Ove
         ranges=range_rows(profile, chosen),
         warnings=_warnings(profile, np.setdiff1d(chosen, typical)),
     )
-    result.answer = _ONLY_MEMORY if _has_only_memory(profile) else _answer(result, len(typical))
+    result.answer = _ELSEWHERE[result.other_view] if result.other_view else _answer(result, len(typical))
     return result
 
 
@@ -173,14 +184,17 @@ def _latency(stage: StageRow) -> str:
     return f"A {stage.name} step takes {median} at the median and {tail}, over {stage.steps:,} steps."
 
 
-def _has_only_memory(profile: Profile) -> bool:
-    has_memory = len(profile.memory) > 0 or profile.extra(Snapshot) is not None
-    return has_memory and not len(profile.device) and not profile.host.of_kind(Kind.OPERATOR).any()
+def _other_view(profile: Profile) -> OtherView | None:
+    if len(profile.device) or profile.host.of_kind(Kind.OPERATOR).any():
+        return None
+    if len(profile.memory) or profile.extra(Snapshot) is not None:
+        return "memory"
+    if len(profile.host):
+        return None
+    return "trace" if profile.extra(ActionReports) is None else "actions"
 
 
 def _answer(result: Overview, steps: int) -> str:
-    if result.host is None and not result.devices:
-        return "This profile has no operators and no device work. Any other events are in Trace."
     length = format_time(1000 * result.mean_step_us)
     if not result.has_steps:
         opening = f"The recording has no steps and lasts {length}."

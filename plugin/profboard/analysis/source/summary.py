@@ -154,6 +154,10 @@ def _repairs(profile: Profile) -> list[str]:
 def _without_stacks(profile: Profile, nodes: list[NodeRow]) -> str:
     if nodes:
         return "This profile has FX nodes but no Python stacks. Record with with_stack=True to get both."
+    if profile.environment.framework == "PaddlePaddle":
+        return (
+            "Paddle records no Python stacks. Its layers are in Trace, and its user ranges in the Overview."
+        )
     if profile.environment.options.get("stacks"):
         return (
             "This profile was recorded with with_stack=True, but holds no Python stacks. "
