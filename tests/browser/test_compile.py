@@ -24,12 +24,12 @@ def test_inductor_with_breaks_kernels_and_a_step(tab):
     page = tab.open("compile", run="graph_breaks")
     assert (tab.tile("Operators captured"), tab.tile("Graph calls")) == ("–", "18")
     assert [row["Source"] for row in tab.rows("Graph breaks")] == [
-        "train.py(124): forward",
-        "train.py(122): forward",
+        "forward (train.py:124)",
+        "forward (train.py:122)",
     ]
     assert "add, gelu, mul" in [row["Fused operators"] for row in tab.rows("Generated kernels")]
     page.get_by_role("button", name="Details").first.click()
-    expect(page.locator(".table-detail pre")).to_contain_text("train.py(116): clip")
+    expect(page.locator(".table-detail pre")).to_contain_text("clip (train.py:116)")
     tab.screenshots("compile-inductor", whole=True)
     assert tab.accessibility_faults() == []
     tab.open("compile", run="graph_breaks", step="3")

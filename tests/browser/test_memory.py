@@ -17,7 +17,7 @@ def test_the_leak_is_explained_from_its_trace(tab):
     page = tab.open("memory", **LEAK)
     answer = page.locator(".answer")
     expect(answer).to_contain_text("a request for 512 MiB failed with 8.82 GiB allocated")
-    expect(answer).to_contain_text("grows by 512 MiB a step; train.py(180): step")
+    expect(answer).to_contain_text("grows by 512 MiB a step; step (train.py:180)")
     assert tab.tile("Peak allocated") == "8.97 GiB"
     assert tab.rows("Failed requests")[0]["Requested"] == "512 MiB"
     assert "Before the recording" in [row["Operator"] for row in tab.rows("Holders")]
@@ -25,7 +25,7 @@ def test_the_leak_is_explained_from_its_trace(tab):
     tab.screenshots("memory", whole=True)
 
     choose(tab, "Group by", "Function")
-    assert tab.rows("Holders")[0]["Function"] == "train.py(180): step"
+    assert tab.rows("Holders")[0]["Function"] == "step (train.py:180)"
     choose(tab, "Details", "Growth")
     assert tab.rows("Never freed")[0]["Per step"] == "512 MiB"
     assert [row["Growth"] for row in tab.rows("Steps")][:7] == ["+512 MiB"] * 7
@@ -83,8 +83,8 @@ def test_allocations_are_filtered_and_paged(tab):
 def test_the_snapshot_beside_the_trace(tab):
     page = tab.open("memory", **LEAK)
     choose(tab, "Recording", "Snapshot")
-    expect(page.locator(".answer")).to_contain_text("grows by 512 MiB a step; train.py(184): step")
-    expect(page.get_by_role("tree", name="Holders by stack")).to_contain_text("train.py(184): step")
+    expect(page.locator(".answer")).to_contain_text("grows by 512 MiB a step; step (train.py:184)")
+    expect(page.get_by_role("tree", name="Holders by stack")).to_contain_text("step (train.py:184)")
     tab.screenshots("memory-snapshot", whole=True)
     choose(tab, "Details", "Segments")
     assert tab.tile("In use") == "6.53 GiB"
@@ -113,5 +113,5 @@ def test_a_lone_snapshot_whose_names_are_markup(start_tensorboard, new_tab, tmp_
     tab = new_tab(start_tensorboard("--logdir", tmp_path))
     page = tab.open("memory")
     expect(page.locator(".answer")).to_contain_text(markup)
-    assert tab.rows("Holders")[0]["Function"] == f"train.py(1): {markup}"
+    assert tab.rows("Holders")[0]["Function"] == f"{markup} (train.py:1)"
     assert page.locator("main img").count() == 0

@@ -2,6 +2,7 @@ import { useMemo } from "preact/hooks";
 import type { Allocation, Allocations } from "../../generated/memory";
 import {
   type Column,
+  FrameLink,
   Loaded,
   Name,
   Section,
@@ -17,7 +18,6 @@ import {
   useUrlChoice,
   useUrlValue,
 } from "../../ui";
-import { Code } from "./Code";
 import type { Scope } from "./scope";
 import { parseSize } from "./units";
 
@@ -56,7 +56,7 @@ function columnsFor(inTrace: boolean): Column<Allocation>[] {
       hidden: !inTrace,
       render: (row) => operator(row.operator, row.event_id),
     },
-    { key: "source", title: "Source", kind: "text", render: (row) => <Code name={row.source} /> },
+    { key: "source", title: "Source", kind: "text", render: (row) => <FrameLink name={row.source} /> },
     { key: "start_ns", title: "Allocated at", hint: "Unknown if it was before the recording." },
     {
       key: "freed_by",

@@ -1,6 +1,5 @@
 import type { OutOfMemory } from "../../generated/memory";
-import { type Column, Section, setUrl, Table, useFormat } from "../../ui";
-import { Code } from "./Code";
+import { type Column, FrameLink, Section, setUrl, Table, useFormat } from "../../ui";
 import { HolderName } from "./Holders";
 
 const COLUMNS: Column<OutOfMemory>[] = [
@@ -15,7 +14,7 @@ const COLUMNS: Column<OutOfMemory>[] = [
     hint: "Far more than is allocated means that the free memory is in pieces too small for the request.",
   },
   { key: "operator", title: "Operator", kind: "name" },
-  { key: "source", title: "Source", kind: "text", render: ({ source }) => <Code name={source} /> },
+  { key: "source", title: "Source", kind: "text", render: ({ source }) => <FrameLink name={source} /> },
 ];
 
 function LargestHolders({ failure }: { failure: OutOfMemory }) {

@@ -1,7 +1,17 @@
 import { useMemo } from "preact/hooks";
 import type { Growth, NeverFreed, StepMemory } from "../../generated/memory";
-import { Badge, type Column, Empty, Loaded, Section, signed, Table, useApi, useFormat } from "../../ui";
-import { Code } from "./Code";
+import {
+  Badge,
+  type Column,
+  Empty,
+  FrameLink,
+  Loaded,
+  Section,
+  signed,
+  Table,
+  useApi,
+  useFormat,
+} from "../../ui";
 import type { Scope } from "./scope";
 
 function Change({ step }: { step: StepMemory }) {
@@ -32,7 +42,7 @@ const STEP_COLUMNS: Column<StepMemory>[] = [
 
 function keptColumns(inTrace: boolean): Column<NeverFreed>[] {
   return [
-    { key: "source", title: "Source", kind: "text", render: ({ source }) => <Code name={source} /> },
+    { key: "source", title: "Source", kind: "text", render: ({ source }) => <FrameLink name={source} /> },
     { key: "operator", title: "Operator", kind: "name", hidden: !inTrace },
     {
       key: "per_step_bytes",

@@ -4,6 +4,7 @@ import {
   Category,
   type Column,
   FlameGraph,
+  FrameLink,
   Hint,
   Loaded,
   label,
@@ -18,7 +19,6 @@ import {
   useColors,
   useFormat,
 } from "../../ui";
-import { Code, withoutDirectories } from "./Code";
 import type { Scope } from "./scope";
 
 type Grouping = Holders["by"];
@@ -42,7 +42,7 @@ export function HolderName({ holder, by }: { holder: Holder; by?: Grouping }) {
     );
   }
   if (by === "phase") return <Category name={holder.name} />;
-  return by === "operator" ? <Name name={holder.name} /> : <Code name={holder.name} />;
+  return by === "operator" ? <Name name={holder.name} /> : <FrameLink name={holder.name} />;
 }
 
 function columnsFor(by: Grouping): Column<Holder>[] {
@@ -146,7 +146,7 @@ function Stacks({ scope, at }: { scope: Scope; at: number | null }) {
             nodes={nodes}
             format={bytes}
             color={fill}
-            text={({ name }) => withoutDirectories(name)}
+            text={({ name }) => frameLabel(name)}
           />
         )}
       </Loaded>
