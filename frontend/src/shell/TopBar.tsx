@@ -88,7 +88,7 @@ export function TopBar({ listing, page, resolved, wanted }: TopBarProps) {
         />
       )}
       {shows("step") && !missing && <StepPicker />}
-      {!missing && <Slot name="topbar" props={{}} />}
+      {shows("step") && !missing && <Slot name="topbar" props={{}} />}
       <div class="controls topbar-end">
         <SkippedButton skipped={listing.skipped} />
         <Select label="Time unit" value={unit} options={UNITS} onChange={setUnit} />

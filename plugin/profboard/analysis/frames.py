@@ -53,6 +53,9 @@ def is_module(name: str) -> bool:
 
 
 def describe_frame(name: str) -> str:
-    """For a sentence: `step (train.py:12)`."""
+    """For a sentence: `step (train.py:12)`, without the file's folders."""
     frame = parse_frame(name)
-    return name if frame.file is None else f"{frame.function} ({frame.file}:{frame.line})"
+    if frame.file is None:
+        return name
+    file = frame.file.replace("\\", "/").rpartition("/")[2]
+    return f"{frame.function} ({file}:{frame.line})"

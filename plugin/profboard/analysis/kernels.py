@@ -207,10 +207,10 @@ def _answer(profile: Profile, rows: list[KernelRow], families: list[KernelGroup]
             return "No kernels ran in this selection."
         return "This profile has no kernels. Record with the device's activity, such as CUDA, to get them."
     top, family = rows[0], families[0]
-    name = function_name(top.name)
+    name, kind = function_name(top.name), family.name.replace("gemm", "GEMM")
     return (
         f"{counted(sum(row.calls for row in rows), 'kernel call')} took "
-        f"{format_time(1000 * sum(row.total_us for row in rows))}. The largest family is {family.name} "
+        f"{format_time(1000 * sum(row.total_us for row in rows))}. The largest family is {kind} "
         f"({format_share(family.time_share or 0)}), and the largest kernel is "
         f"{name if len(name) <= 70 else name[:69] + '…'} ({format_share(top.time_share or 0)})."
     )

@@ -176,7 +176,7 @@ def test_growth_names_the_code_that_keeps_memory_in_every_step(view):
     assert [step.growth_bytes for step in growth.steps] == [964, 64, 64, 64]
     kept = [(each.source, each.per_step_bytes, each.kept_bytes, each.steps) for each in growth.never_freed]
     assert kept == [("a.py(1): log", 64, 256, 4), ("a.py(2): grad", 0, 900, 1)]
-    assert "grows by 64 B a step; a.py(1): log allocates" in memory().answer
+    assert "grows by 64 B a step; log (a.py:1) allocates" in memory().answer
     assert memory(step="1").devices[0].peak_allocated_bytes == 1028
 
 

@@ -127,7 +127,7 @@ def test_without_the_profiler_the_optimizer_marks_the_steps(view):
         for stage, offset in (("START", 50), ("END", 60))
     ]
     data = snapshot([segment(A, [(512, frames("keep"))] * 5)], history, external_annotations=marks)
-    assert "grows by 512 B a step; train.py(1): keep" in view(data)().answer
+    assert "grows by 512 B a step; keep (train.py:1)" in view(data)().answer
 
 
 ACTIONS = ["alloc", "free_requested", "free_completed", "segment_alloc", "segment_free", "oom", "snapshot"]

@@ -1,5 +1,5 @@
 import type { Compile, GraphBreak, MissedOperator, Region } from "../../generated/compile";
-import { type Column, Section, Table } from "../../ui";
+import { type Column, frameLabel, Section, Table } from "../../ui";
 import { atEvent, known, sourceColumn } from "./columns";
 import { HINTS } from "./definitions";
 
@@ -44,7 +44,11 @@ const REGIONS: Column<Region>[] = [
 ];
 
 function Frames({ frames }: MissedOperator) {
-  return <pre>{frames.length ? frames.join("\n") : "None of your own frames was recorded here."}</pre>;
+  return (
+    <pre>
+      {frames.length ? frames.map(frameLabel).join("\n") : "None of your own frames was recorded here."}
+    </pre>
+  );
 }
 
 export function Misses({ report: { missed, breaks, regions } }: { report: Compile }) {

@@ -1,11 +1,26 @@
 import type { DifferenceRow, Distributed, Straggler } from "../../generated/distributed";
-import { type Column, label, Section, Table, Tile, Tiles, useFormat, ViewLink } from "../../ui";
+import {
+  Category,
+  type Column,
+  label,
+  Name,
+  Section,
+  Table,
+  Tile,
+  Tiles,
+  useFormat,
+  ViewLink,
+} from "../../ui";
 import { meanwhile } from "./Collectives";
 import { HINTS } from "./hints";
 import { workerLabel } from "./names";
 
 const DIFFERENCES: Column<DifferenceRow>[] = [
-  { key: "name", title: "Name" },
+  {
+    key: "name",
+    title: "Name",
+    render: ({ kind, name }) => (kind === "phase" ? <Category name={name} /> : <Name name={name} />),
+  },
   { key: "kind", title: "Kind", width: 110, render: ({ kind }) => label(kind) },
   { key: "own_us", title: "Late rank" },
   { key: "peers_us", title: "Peers", hint: "The median of up to seven ranks that are not late." },
@@ -43,13 +58,14 @@ function Differences({ job, straggler }: { job: Distributed; straggler: Straggle
 export function Verdict({ job }: { job: Distributed }) {
   const { time, share, count } = useFormat();
   const { straggler, step_us, world_size, workers } = job;
-  const ofStep = (us: number | null) => (us !== null && step_us ? `${share(us / step_us)} of a step` : null);
+  const ofStep = (us: number | null) =>
+    us !== null && step_us ? `${share(us / step_us)} of the mean step` : null;
   const of = world_size && world_size > workers.length ? ` of ${count(world_size)}` : "";
   return (
     <>
       <Tiles>
         <Tile label="Workers" value={count(workers.length) + of} note={job.backend} />
-        <Tile label="Mean step" value={time(step_us)} hint={HINTS.step} />
+        <Tile label="Step time" value={time(step_us)} hint={HINTS.step} note="mean of all workers" />
         <Tile
           label="Exposed communication"
           value={time(job.exposed_communication_us)}

@@ -17,7 +17,7 @@ import "./distributed.css";
 const COLUMNS: Record<"times" | "machines", Column<WorkerRow>[]> = {
   times: [
     { key: "steps", title: "Steps", hidden: true },
-    { key: "step_us", title: "Step time", hint: HINTS.step, width: 76 },
+    { key: "step_us", title: "All steps", hint: `The sum of the step times. ${HINTS.step}`, width: 76 },
     { key: "computation_us", title: "Compute", hint: HINTS.computation, width: 84 },
     { key: "communication_us", title: "Comm.", hint: HINTS.communication, width: 76 },
     { key: "overlap_us", title: "Overlap", hint: HINTS.overlap, width: 76 },

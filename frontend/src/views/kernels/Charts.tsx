@@ -2,6 +2,7 @@ import type { KernelGroup, Kernels } from "../../generated/kernels";
 import {
   BarList,
   Columns,
+  Hint,
   type Hue,
   label,
   Section,
@@ -9,6 +10,7 @@ import {
   TopPicker,
   useColors,
   useFormat,
+  useSelection,
   useTop,
 } from "../../ui";
 import { HINTS } from "./columns";
@@ -23,6 +25,7 @@ const TENSOR_CORE_USE: Record<string, [name: string, hue: Hue]> = {
 function TensorCores({ kernels }: { kernels: Kernels }) {
   const { time, count, share } = useFormat();
   const colors = useColors();
+  const wholeRecording = !useSelection().step;
   const parts = (value: (group: KernelGroup) => number) =>
     kernels.tensor_core_use.map((group) => {
       const [name, hue] = TENSOR_CORE_USE[group.name] ?? [group.name, "grey"];
@@ -30,7 +33,9 @@ function TensorCores({ kernels }: { kernels: Kernels }) {
     });
   const matrices = kernels.tensor_core_share !== null && (
     <span class="muted">
-      {share(kernels.tensor_core_share)} of the time in matrix products, convolutions and attention
+      <Hint text="Matrix products, convolutions and attention. With all steps, this view also counts kernels outside the steps, which the Overview leaves out.">
+        {share(kernels.tensor_core_share)} of matrix time{wholeRecording && " in the whole recording"}
+      </Hint>
     </span>
   );
   return (

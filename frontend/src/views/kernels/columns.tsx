@@ -1,5 +1,5 @@
 import type { CopyRow, KernelRow } from "../../generated/kernels";
-import { Category, type Column, useFormat } from "../../ui";
+import { Category, type Column, Name, useFormat } from "../../ui";
 
 export const HINTS = {
   family: "What kind of work the kernel does, judged from its name.",
@@ -23,7 +23,15 @@ function kernelColumns(byLaunch: boolean): Column<KernelRow>[] {
     { key: "shared_memory_bytes", title: "Shared memory", hint: "For each block." },
   ];
   return [
-    { key: "name", title: "Kernel" },
+    {
+      key: "name",
+      title: "Kernel",
+      render: ({ name }) => (
+        <span class="kernels-name">
+          <Name name={name} />
+        </span>
+      ),
+    },
     ...(byLaunch ? launch : []),
     {
       key: "family",

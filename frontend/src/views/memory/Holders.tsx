@@ -5,7 +5,9 @@ import {
   type Column,
   FlameGraph,
   FrameLink,
+  frameLabel,
   Hint,
+  Legend,
   Loaded,
   label,
   Name,
@@ -132,12 +134,13 @@ function Stacks({ scope, at }: { scope: Scope; at: number | null }) {
     () => query.data?.nodes.map((node) => ({ ...node, value: node.held_bytes })) ?? [],
     [query.data],
   );
+  const [own, library] = [colors.hue("sand"), colors.hue("slate")];
   const fill = (node: (typeof nodes)[number]) =>
-    colors.hue(node.kind === "own" ? "orange" : node.kind === "library" ? "sky" : "grey");
+    node.kind === "own" ? own : node.kind === "library" ? library : colors.hue("grey");
   return (
     <Section
       title="Holders by stack"
-      hint="Each bar is as wide as the live memory that was allocated under it. Your own code is orange. Click a bar to zoom in."
+      hint="Each bar is as wide as the live memory that was allocated under it. Click a bar to zoom in."
     >
       <Loaded query={query}>
         {() => (
@@ -150,6 +153,12 @@ function Stacks({ scope, at }: { scope: Scope; at: number | null }) {
           />
         )}
       </Loaded>
+      <Legend
+        items={[
+          { name: "Your code", color: own },
+          { name: "Library", color: library },
+        ]}
+      />
     </Section>
   );
 }

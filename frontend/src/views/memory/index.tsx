@@ -166,7 +166,7 @@ function Figures({ memory, peak }: { memory: Memory; peak: Peak }) {
         />
       )}
       <Tile
-        label="Before the recording"
+        label="At the start"
         value={bytes(peak.before_bytes)}
         hint="Allocated when the recording began. For the host, PyTorch counts from zero."
       />

@@ -2,7 +2,8 @@ import type { DeviceSplit, HostSplit } from "../../generated/overview";
 
 export const HINTS = {
   step: "A step lasts until the device has finished the work that it launched, and the next begins no earlier.",
-  hostStep: "How long the step's own range lasts on the host, which may run ahead of the device.",
+  hostStep:
+    "How long the step's own range lasts on the host, which may run ahead of the device. It can exceed the step time, where the host waits for work from before the recording.",
   utilisation: "The share of the step in which the device runs any kernel, copy or set.",
   smEfficiency:
     "The mean share of the device's multiprocessors (SMs) that have a block to run, over the step.",
@@ -65,7 +66,7 @@ export const HOST_PARTS: SplitPart<HostSplit>[] = [
   },
   {
     key: "other_us",
-    name: "Other",
+    name: "Python and other",
     category: "other",
     hint: "Everything else: mostly Python between operators.",
   },

@@ -1,5 +1,5 @@
 import type { Overview } from "../../generated/overview";
-import { Answer, Loaded, label, Slot, useApi, type View, ViewLink, Warnings } from "../../ui";
+import { Answer, Loaded, label, Slot, useApi, type View, ViewLink, type ViewName, Warnings } from "../../ui";
 import { Breakdown } from "./Breakdown";
 import { Environment } from "./Environment";
 import { EventTypes } from "./EventTypes";
@@ -15,11 +15,10 @@ declare module "../../registry" {
   }
 }
 
-const hasTiming = ({ host, devices }: Overview) => host !== null || devices.length > 0;
-
 function Timing({ overview }: { overview: Overview }) {
   return (
     <>
+      <Slot name="overview.top" props={{ overview }} />
       <Figures overview={overview} />
       <Breakdown overview={overview} />
       <Slot name="overview.breakdown" props={{ overview }} />
@@ -31,6 +30,22 @@ function Timing({ overview }: { overview: Overview }) {
   );
 }
 
+/** Without operators and device work, there is nothing to split a step's time by. */
+function Elsewhere({ overview, view }: { overview: Overview; view: ViewName }) {
+  return (
+    <>
+      <div class="controls">
+        <ViewLink view={view} class="button">
+          Open {label(view)}
+        </ViewLink>
+      </div>
+      {view === "memory" && <Slot name="overview.top" props={{ overview }} />}
+      {overview.has_steps && <Steps overview={overview} />}
+      {overview.ranges.length > 0 && <Ranges overview={overview} />}
+    </>
+  );
+}
+
 function OverviewPage() {
   return (
     <Loaded query={useApi<Overview>("overview")}>
@@ -38,18 +53,12 @@ function OverviewPage() {
         <>
           <Answer>{overview.answer}</Answer>
           <Warnings warnings={overview.warnings} />
-          {overview.other_view && (
-            <div class="controls">
-              <ViewLink view={overview.other_view} class="button">
-                Open {label(overview.other_view)}
-              </ViewLink>
-            </div>
+          {overview.other_view ? (
+            <Elsewhere overview={overview} view={overview.other_view} />
+          ) : (
+            <Timing overview={overview} />
           )}
-          {(hasTiming(overview) || overview.other_view === "memory") && (
-            <Slot name="overview.top" props={{ overview }} />
-          )}
-          {hasTiming(overview) && <Timing overview={overview} />}
-          <Environment overview={overview} />
+          {overview.environment.events > 0 && <Environment overview={overview} />}
         </>
       )}
     </Loaded>

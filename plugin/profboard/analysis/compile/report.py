@@ -27,6 +27,7 @@ from profboard.analysis.compile.markers import rows_named
 from profboard.analysis.compile.missed import MissedOperator, missed_operators
 from profboard.analysis.compile.nodes import NODE_MARKER, event_nodes
 from profboard.analysis.compile.regions import GraphBreak, Region, graph_breaks, guard_time_us, regions
+from profboard.analysis.frames import describe_frame
 from profboard.analysis.result import Result
 from profboard.analysis.steps import find_steps
 from profboard.model.profile import Profile
@@ -157,7 +158,7 @@ def _faults(report: Compile) -> list[str]:
         sentences.append(f"Graphs break in {counted(len(frames), 'place')}.")
     if report.missed:
         first = report.missed[0]
-        place = f" in {first.source}" if first.source else ""
+        place = f" in {describe_frame(first.source)}" if first.source else ""
         sentences.append(
             f"The costliest miss is {first.name}{place}, at {format_time(1000 * first.cost_us)}."
         )

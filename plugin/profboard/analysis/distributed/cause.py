@@ -11,6 +11,7 @@ from profboard.analysis.activity import BLOCKING_CALL
 from profboard.analysis.distributed.costs import CostKind, Costs, side_by_side
 from profboard.analysis.distributed.job import Job
 from profboard.analysis.distributed.summary import PHASE_FIGURES, Figure
+from profboard.analysis.frames import describe_frame
 from profboard.analysis.kernel_names import function_name
 from profboard.model.arrays import Floats, Mask
 from profboard.model.units import format_share, format_time
@@ -84,7 +85,7 @@ def find_cause(found: Sequence[Difference], lag: float, device_busy_share: float
 
     phase, function, device = explaining("phase"), explaining("function"), explaining("device", ratio=1)
     source = function.name if function else None
-    where = f", in {source}" if source else ""
+    where = f", in {describe_frame(source)}" if source else ""
     if phase and phase.name == "dataloader" and not (device and device.excess > phase.excess):
         return Cause("dataloader", phase.name, f"Its data loader takes {phase.against}{where}.", source)
     if device:
@@ -99,7 +100,8 @@ def find_cause(found: Sequence[Difference], lag: float, device_busy_share: float
             "operator", operator.name, f"Its {operator.name} takes {operator.against}{where}.", source
         )
     if function:
-        return Cause("function", function.name, f"Its function {source} takes {function.against}.", source)
+        reason = f"Its function {describe_frame(function.name)} takes {function.against}."
+        return Cause("function", function.name, reason, source)
     if kernel := explaining("kernel"):
         return Cause("kernel", kernel.name, f"Its {function_name(kernel.name)} takes {kernel.against}.")
     if phase:

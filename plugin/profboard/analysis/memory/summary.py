@@ -2,7 +2,7 @@
 
 import msgspec
 
-from profboard.analysis.frames import parse_frame
+from profboard.analysis.frames import describe_frame
 from profboard.analysis.memory.failures import OutOfMemory, failure_count, out_of_memory
 from profboard.analysis.memory.growth import Growth, NeverFreed, growth
 from profboard.analysis.memory.holders import Grouping, Holder, holders
@@ -96,15 +96,6 @@ def _why_empty(profile: Profile, available: list[Recording]) -> str:
     return "This profile has no memory events. Record it with profile_memory=True."
 
 
-def _code(name: str) -> str:
-    """A frame without its directories."""
-    frame = parse_frame(name)
-    if frame.file is None:
-        return name
-    file = frame.file.replace("\\", "/").rpartition("/")[2]
-    return f"{file}({frame.line}): {frame.function}"
-
-
 def _failure(failures: list[OutOfMemory], count: int) -> str | None:
     if not failures:
         return None
@@ -124,7 +115,7 @@ def _growth(grown: Growth) -> str | None:
         return None
     text = f"Allocated memory grows by {format_bytes(grown.growth_bytes or 0)} a step"
     if grown.cause and (code := grown.cause.source or grown.cause.operator):
-        text += f"; {_code(code)} allocates what is never freed"
+        text += f"; {describe_frame(code)} allocates what is never freed"
     return text + "."
 
 
@@ -134,7 +125,9 @@ def _peak(peak: Peak, held: list[Holder]) -> str:
     when = [peak.peak_phase, peak.peak_step and f"step {peak.peak_step}"]
     text += f", in {' of '.join(filter(None, when))}" if any(when) else ""
     largest = next((each for each in held if each.kind == "named" and each.held_share), None)
-    parts = [f"{_code(largest.name)} holds {format_share(largest.held_share or 0)}"] if largest else []
+    parts = (
+        [f"{describe_frame(largest.name)} holds {format_share(largest.held_share or 0)}"] if largest else []
+    )
     if held and held[0].kind == "before" and held[0].held_share:
         parts.insert(0, f"{format_share(held[0].held_share)} is from before the recording")
     return f"{text}: {', and '.join(parts)}." if parts else f"{text}."
