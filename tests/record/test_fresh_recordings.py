@@ -64,6 +64,8 @@ def test_the_pytorch_example(torch, tmp_path):
     loaded = profboard.load(path)
     overview = loaded.overview()
     assert ([step.name for step in overview.steps], overview.warnings) == (["2", "3", "4"], [])
+    calls = {phase.name: phase.calls for phase in overview.phases}
+    assert (calls["forward"], calls["backward"]) == (3, 3)
     assert {row.name: row.calls for row in loaded.operators().rows}["aten::linear"] == 6
 
 

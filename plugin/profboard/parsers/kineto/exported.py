@@ -15,8 +15,8 @@ from profboard.parsers.kineto.arguments import Number
 
 
 class _Additions(msgspec.Struct):
-    phases: list[tuple[Number, Number, Phase]] = []
-    """Start and end in nanoseconds of the file's time."""
+    phases: list[tuple[Number, Number, Phase]] | None = None
+    """Start and end in nanoseconds of the file's time. `profboard.record` uses the same key, without phases."""
     stages: dict[str, Stage] = {}
 
 
@@ -27,7 +27,7 @@ class _Header(msgspec.Struct):
 def with_additions(profile: Profile, base_ns: int) -> Profile | None:
     """None for any other trace. An export of a part lists the phases of the whole."""
     additions = lenient(profile.records.header, _Header, Counter()).profboard
-    if additions is None:
+    if additions is None or additions.phases is None:
         return None
     start, end, phase = np.array(sorted(additions.phases), np.int64).reshape(-1, 3).T
     start, end = (np.clip(times - (profile.origin_ns - base_ns), 0, profile.end_ns) for times in (start, end))
