@@ -22,9 +22,8 @@ def judge(case: Case) -> Finding | None:
     if not len(claimed):
         return None
     has_loader = len(host_activity(case.profile)["dataloader"]) > 0
-    evidence = (
-        f"{'The data loader' if has_loader else 'Loading'} takes {case.time((loading & windows).length)}"
-    )
+    on_host = loading & case.steps.host_windows(case.chosen)
+    evidence = f"{'The data loader' if has_loader else 'Loading'} takes {case.time(on_host.length)}"
     if case.device is not None:
         evidence += f", during which the device is idle for {case.time_and_share(claimed.length)}"
     if in_process or not has_loader:
