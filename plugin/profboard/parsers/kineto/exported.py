@@ -16,7 +16,7 @@ from profboard.parsers.kineto.arguments import Number
 
 class _Additions(msgspec.Struct):
     phases: list[tuple[Number, Number, Phase]] | None = None
-    """Start and end in nanoseconds of the file's time. `profboard.record` uses the same key, without phases."""
+    """Start and end in nanoseconds of the file's time. `profboard.record` writes none."""
     stages: dict[str, Stage] = {}
 
 
