@@ -1,6 +1,7 @@
 """Spread the pieces of one file over a loader's own worker processes."""
 
 import contextlib
+import mmap
 import multiprocessing
 import os
 import sys
@@ -13,6 +14,8 @@ from typing import Any
 from profboard.parsers.source import Mapper
 
 _LOOK_EVERY_SECONDS = 1.0
+_SLOT_BYTES = 8 << 20
+_slots: list[mmap.mmap] = []
 
 
 @contextlib.contextmanager
@@ -21,7 +24,10 @@ def parallel_map(processes: int) -> Iterator[Mapper]:
     if processes == 1:
         yield map
         return
-    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    forks, slots = sys.platform == "linux", 2 * processes + 1
+    context = multiprocessing.get_context("fork" if forks else "spawn")
+    # Sending a gigabyte through pipes takes seconds. Forked workers find their pieces in this memory.
+    _slots[:] = [mmap.mmap(-1, _SLOT_BYTES) for _ in range(slots * forks)]
     with ProcessPoolExecutor(processes, context, initializer=_end_with_parent) as pool:
         # Start them all now, before a file system starts its threads.
         started = [pool.submit(int) for _ in range(processes)]
@@ -36,15 +42,26 @@ def parallel_map(processes: int) -> Iterator[Mapper]:
 
         def bounded_map(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
             running: deque[Future[Any]] = deque()
-            for item in items:
-                running.append(pool.submit(function, item))
-                if len(running) > 3 * processes:
+            for number, item in enumerate(items):
+                if forks and isinstance(item, bytes) and len(item) <= _SLOT_BYTES:
+                    _slots[number % slots][: len(item)] = item
+                    running.append(pool.submit(_from_slot, function, number % slots, len(item)))
+                else:
+                    running.append(pool.submit(function, item))
+                if len(running) == slots:
                     yield result(running.popleft())
             while running:
                 yield result(running.popleft())
 
         result(started[0])
-        yield bounded_map
+        try:
+            yield bounded_map
+        finally:
+            _slots.clear()
+
+
+def _from_slot(function: Callable[[bytes], Any], slot: int, size: int) -> Any:
+    return function(_slots[slot][:size])
 
 
 def _end_with_parent() -> None:

@@ -34,7 +34,7 @@ class Source:
     map: Mapper = map
     """Like `map`, in order, but perhaps in other processes."""
     on_progress: Callable[[float], None] = lambda share: None
-    piece_bytes: int = 1 << 20
+    piece_bytes: int = 4 << 20
     warnings: list[str] = field(default_factory=list)
     """What went wrong while reading."""
 
