@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -88,7 +89,12 @@ def has_ended(process):
 def running(command, log, **environment):
     with log.open("w") as output:
         process = subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=output, env=os.environ | environment
+            list(map(str, command)),
+            stdout=output,
+            stderr=output,
+            env=os.environ | environment,
+            # A shell's background jobs ignore SIGINT, and so would their children.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
     try:
         yield process
