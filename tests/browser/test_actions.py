@@ -2,7 +2,9 @@ from playwright.sync_api import expect
 
 
 def test_a_report_as_a_chart_and_a_tree(tab):
-    page = tab.open("actions", run="lightning_simple")
+    page = tab.open("overview", run="lightning_simple")
+    page.get_by_role("link", name="Open Actions").click()
+    tab.settle()
     total, epoch, batch = tab.rows("Actions")[:3]
     assert (total["Action"], total["Calls"], total["Total"]) == ("Total", "887", "1.45 s")
     assert (epoch["Action"], epoch["Mean"], epoch["Percentage"]) == ("run_training_epoch", "695 ms", "95.7%")
@@ -20,6 +22,7 @@ def test_ranks_side_by_side_and_the_choice_of_a_report(tab):
     assert loader["Slowest rank"] == "1"
     tab.pick("Report", "2")
     assert tab.state["report"] == "2"
+    expect(tab.page.locator(".answer")).to_contain_text("In fit, rank 1, ")
     assert {row["Action"]: row["Total"] for row in tab.rows("Actions")}[loader["Action"]] == loader["Rank 1"]
     tab.screenshots("actions-ranks", whole=True)
 

@@ -25,6 +25,9 @@ def test_from_the_answer_to_the_blocking_call(tab):
 
     page.get_by_role("radio", name="Gaps").check()
     expect(page.get_by_role("region", name="Where")).to_contain_text(f"of {tab.tile('Gaps')} rows")
+    with tab.window.expect_download() as download:
+        page.get_by_role("button", name="Export CSV of gaps").click()
+    assert f"{len(download.value.path().read_text().splitlines()) - 1:,}" == tab.tile("Gaps")
     tab.screenshots("idle-gaps", whole=True)
     page.get_by_role("radio", name="All host events").check()
     page.get_by_role("searchbox", name="Search host events").fill("cudaStreamSync")

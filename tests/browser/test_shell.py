@@ -45,6 +45,16 @@ def test_the_url_holds_the_state_through_back_forward_and_reload(tab):
     assert tab.rows("Operators") == rows
 
 
+def test_every_view_fits_the_window_and_passes_axe(tab):
+    page = tab.open("overview", run="cpu_recompiles")
+    for link in page.get_by_role("navigation").get_by_role("link").all():
+        link.press("Enter")
+        expect(link).to_have_attribute("aria-current", "page")
+        tab.settle()
+        assert page.locator("main").evaluate("main => main.scrollWidth <= main.clientWidth"), tab.state
+        assert tab.accessibility_faults() == [], tab.state
+
+
 def test_pickers_choose_the_span_and_work_by_keyboard_among_1024_workers(tab):
     listing = tab.api("runs")
     (worker,) = next(run for run in listing["runs"] if run["name"] == "cpu_gpt")["workers"]

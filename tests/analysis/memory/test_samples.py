@@ -35,7 +35,7 @@ def test_the_leak(recording, source):
 
 def test_the_command(capsys):
     main(["memory", str(LEAK / "worker0.snapshot.pickle")])
-    assert "grows by 512 MiB a step; train.py(184): step" in capsys.readouterr().out
+    assert "grows by 512 MiB a step; step (train.py:184)" in capsys.readouterr().out
     main(["memory", str(LEAK), "--format", "json"])
     assert json.loads(capsys.readouterr().out)["devices"][0]["peak_allocated_bytes"] == LEAK_PEAK
     main(

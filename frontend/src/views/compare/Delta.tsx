@@ -8,13 +8,13 @@ export function toneOf(delta: number | null, noise?: boolean | null): string {
   return delta > 0 ? "compare-worse" : "compare-better";
 }
 
-/** A signed time. Noise is grey, after a tilde. */
+/** A signed time. Noise is grey, after ≈. */
 export function Delta({ of }: { of: { delta_us: number | null; noise: boolean | null } | null }) {
   const { time } = useFormat();
   const delta = of?.delta_us ?? null;
   return (
     <span class={toneOf(delta, of?.noise)} title={of?.noise ? NOISE : undefined}>
-      {of?.noise ? "~ " : ""}
+      {of?.noise ? "≈ " : ""}
       {signed(time, delta)}
     </span>
   );

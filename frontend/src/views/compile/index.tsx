@@ -15,7 +15,10 @@ function CompilePage() {
           <Answer>{report.answer}</Answer>
           <Warnings warnings={report.warnings} />
           {report.status === "eager" ? (
-            <Empty title="No compiled code" option="model = torch.compile(model)" />
+            <Empty title="No compiled code">
+              This view is for PyTorch. Compile with <code>model = torch.compile(model)</code>, and record
+              again.
+            </Empty>
           ) : (
             <Coverage report={report} />
           )}

@@ -8,6 +8,7 @@ export function Figures({ overview }: { overview: Overview }) {
   const device = devices[0];
   const counted = steps.filter((step) => !step.incomplete).length || steps.length;
   const which = steps.length === 1 ? `step ${steps[0]?.name}` : `mean of ${plural(counted, "step")}`;
+  const hasPhases = phases.some(({ name, host_us }) => name !== "other" && host_us > 0);
   const covered = device?.occupancy_known_share ?? 0;
   return (
     <Tiles>
@@ -52,6 +53,7 @@ export function Figures({ overview }: { overview: Overview }) {
           />
         </>
       ) : (
+        hasPhases &&
         phases.map((phase) => (
           <Tile
             key={phase.name}

@@ -184,7 +184,10 @@ def _answer(result: CriticalPath, has_steps: bool) -> str:
     if not result.categories:
         return "There is no work to follow."
     whole = f"step {result.step}" if has_steps else "the recording"
-    parts = " and ".join(f"{row.name} ({format_share(row.time_share)})" for row in result.categories[:2])
+    parts = " and ".join(
+        f"{row.name.replace('python', 'Python')} ({format_share(row.time_share)})"
+        for row in result.categories[:2]
+    )
     answer = f"The {format_time(1000 * result.duration_us)} of {whole} are set mostly by {parts}."
     if top := next((row for row in result.operators if row.name != _NO_OPERATOR), None):
         answer += f" The most on the path is {top.name} ({format_share(top.time_share)})."
