@@ -2,6 +2,7 @@
 
 import pytest
 
+import profboard
 from profboard.analysis.findings.summary import findings
 from tests.analysis.test_findings import GEMM, MIB, STEP, busy, memory, steps
 from tests.support.traces import Trace
@@ -164,3 +165,25 @@ def test_a_job_without_a_device_gets_no_advice_on_one():
     result = judged(steps(fill))
     assert [each.kind for each in result] == ["input_pipeline", "python_stall"]
     assert not any("device" in each.title + each.evidence + each.advice for each in result)
+
+
+@pytest.mark.parametrize("sleep", [400, 40_000])
+def test_a_sleep_after_a_blocking_call_is_a_stall_however_short(sleep):
+    trace = busy(Trace().step(1, 0, 3 * sleep), 0, sleep).operator("aten::item", 10, sleep - 10)
+    trace.add("cuda_runtime", "cudaStreamSynchronize", 10, sleep - 10)
+    busy(trace.frame("<built-in function sleep>", sleep, sleep), 2 * sleep, 3 * sleep)
+    assert found(trace) == [("python_stall", sleep)]
+    assert "follows a blocking call" in judged(trace)[0].evidence
+
+
+def test_a_straggler_with_slow_kernels_keeps_all_its_exposed_communication(tmp_path):
+    for rank, computing in enumerate([40_000, 80_000]):
+
+        def fill(trace, at, computing=computing):
+            busy(trace, at, at + computing)
+            trace.kernel("ncclDevKernel_AllReduce", at + computing, STEP - computing, (at + 50, 5), stream=20)
+
+        steps(fill, 4, distributedInfo={"rank": rank, "world_size": 2}).write(tmp_path / f"rank{rank}.json")
+    result = profboard.load(tmp_path, worker="rank1").findings().findings
+    stakes = [(each.kind, round(each.at_stake_us, -2)) for each in result]
+    assert stakes == [("straggler", 40_000), ("exposed_communication", 20_000)]

@@ -27,13 +27,11 @@ _ADVICE = {
 def judge(case: Case) -> Finding | None:
     if case.device is None:
         return None
-    wanted = blocking_time(case.profile, case.device)
     stalls = case.named("|".join(pattern for pattern, *_ in KNOWN_STALLS), main_thread(case.profile))
     short_gaps = case.host_matters - stalls - case.long_waits - case.loading - case.exposed_communication
     if not _host_could_stay_ahead(case, case.device):
         short_gaps &= _lost_leads(case, case.device)
-    wanted |= short_gaps
-    claimed = case.claim(wanted)
+    claimed = case.claim((blocking_time(case.profile, case.device) - stalls) | short_gaps)
     rows = blocking_rows(case.profile, case.device, case.windows) if len(claimed) else []
     if not rows:
         return None

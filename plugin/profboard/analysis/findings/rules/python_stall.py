@@ -101,4 +101,5 @@ def _range_around(case: Case, time: Intervals) -> str | None:
     )
     if not len(holding):
         return None
-    return case.profile.names[holding[sum_by(names, host.duration[rows], count)[holding].argmin()]][:80]
+    shortest = holding[sum_by(names, host.duration[rows], count)[holding].argmin()]
+    return case.profile.names[int(shortest)][:80]

@@ -24,7 +24,8 @@ def judge(case: Case) -> Finding | None:
     # The late worker loses the time in its own work, and the others in waiting for it.
     pools = [case.exposed_communication, case.host_matters, case.windows]
     if is_here:
-        pools = [case.host_matters - case.exposed_communication, case.windows]
+        pools = [pool - case.exposed_communication for pool in (case.host_matters, case.windows)]
+        pools.append(case.windows)
     if is_here and late.cause_kind == "dataloader":
         pools.insert(0, case.loading & case.host_matters)
     claimed = case.claim_amount(late.at_stake_us * len(case.chosen), pools)
