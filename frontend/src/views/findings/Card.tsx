@@ -21,13 +21,14 @@ function Stake({ finding }: { finding: Finding }) {
   );
 }
 
-function Links({ finding }: { finding: Finding }) {
+function Links({ finding, onOverview }: { finding: Finding; onOverview: boolean }) {
   const { view, start_ns, end_ns } = finding;
   const margin = Math.round(((end_ns ?? 0) - (start_ns ?? 0)) / 4);
   const hasPlace = start_ns !== null && end_ns !== null;
+  const leadsElsewhere = view === "trace" ? !hasPlace : !(view === "overview" && onOverview);
   return (
     <span class="finding-links">
-      {!(view === "trace" && hasPlace) && <ViewLink view={view as ViewName}>Open {label(view)}</ViewLink>}
+      {leadsElsewhere && <ViewLink view={view as ViewName}>Open {label(view)}</ViewLink>}
       {hasPlace && (
         <TraceLink from={Math.max(0, start_ns - margin)} to={end_ns + margin}>
           Show in Trace
@@ -51,7 +52,7 @@ export function Card({ finding, brief = false }: { finding: Finding; brief?: boo
               <span class="muted">in</span> <FrameLink name={source} />
             </span>
           )}
-          <Links finding={finding} />
+          <Links finding={finding} onOverview={brief} />
         </div>
         {!brief && <p>{evidence}</p>}
         <p>
