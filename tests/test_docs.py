@@ -21,13 +21,9 @@ def blocks(page, language):
 
 
 COMMANDS = sorted(
-    {
-        line
-        for page in PAGES
-        for block in blocks(page, "sh")
-        for line in block.splitlines()
-        if line.startswith("profboard ") and "demo_logs" in line
-    }
+    command
+    for page in PAGES
+    for command in re.findall(r"(?m)^(?:\$ )?profboard (.*demo_logs.*)", page.read_text(encoding="utf-8"))
 )
 
 
@@ -37,10 +33,14 @@ def beside_demo_logs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("line", COMMANDS)
-def test_a_command(beside_demo_logs, capfd, line, tmp_path):
-    assert main(shlex.split(line, comments=True)[1:]) == 0
-    assert any(capfd.readouterr()) or len(list(tmp_path.iterdir())) > 1
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command(beside_demo_logs, capsys, command, tmp_path):
+    arguments = shlex.split(command, comments=True)
+    assert main(arguments) == 0
+    if "-o" in arguments:
+        assert (tmp_path / arguments[arguments.index("-o") + 1]).read_bytes()
+    else:
+        assert capsys.readouterr().out
 
 
 def test_the_python_examples_on_the_demo(beside_demo_logs, capsys):

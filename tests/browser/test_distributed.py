@@ -9,7 +9,7 @@ def test_the_straggler_and_the_way_to_what_it_was_doing(tab):
     page = tab.open("distributed", run="ddp_straggler")
     expect(page.locator(".answer")).to_contain_text("Rank 2 holds the others up")
     assert (tab.tile("Workers"), tab.tile("Late")) == ("4", "Rank 2")
-    assert tab.rows("Differences")[0]["Name"] == "dataloader"
+    assert tab.rows("Differences")[0]["Name"] == "Dataloader"
     assert ["late" in row["Worker"] for row in tab.rows("Workers")] == [False, False, True, False]
     (collective,) = tab.rows("Collectives")
     assert (collective["Kind"], collective["Calls"]) == ("all_reduce", "16")

@@ -71,7 +71,7 @@ def test_a_drag_zooms_and_a_click_picks_a_moment(tab):
 def test_allocations_are_filtered_and_paged(tab):
     page = tab.open("memory", tab="allocations", **LEAK)
     tab.screenshots("memory-allocations", whole=True)
-    page.get_by_role("button", name="Next").click()
+    page.get_by_role("button", name="Next", exact=True).click()
     expect(page.get_by_text("201–400 of")).to_be_visible()
     page.get_by_label("At least").fill("512 MiB")
     page.get_by_role("searchbox").fill("train.py")

@@ -60,12 +60,18 @@ def test_the_whole_trace_is_the_file(tmp_path):
 def figures(path, step):
     loaded = profboard.load(path)
     overview = loaded.overview(step=step).to_dict()
-    steps = [(each["host_us"], each["duration_us"]) for each in overview["steps"] if each["name"] == step]
+    (own,) = [each for each in overview["steps"] if each["name"] == step]
+    # Positions count from a file's first event.
+    phases = [
+        phase
+        | {key: phase[key] - own["start_ns"] for key in ("start_ns", "end_ns") if phase[key] is not None}
+        for phase in overview["phases"]
+    ]
     tables = [view(step=step).to_dict()["rows"] for view in (loaded.operators, loaded.kernels)]
     # Occupancy passes through a percentage, which can change a float's last bit.
     rounded = json.loads(json.dumps(tables), parse_float=lambda text: f"{float(text):.13g}")
     rows = [[row | {"event_id": None} for row in table] for table in rounded]
-    return steps, overview["phases"], rows
+    return own["host_us"], own["duration_us"], phases, rows
 
 
 @pytest.mark.parametrize(
