@@ -13,6 +13,7 @@ from benchmarks.harness.figures import Figure, Options, Target
 from benchmarks.harness.inputs import MB, Input, repeated_trace, stack_heavy
 from benchmarks.harness.peers import TORCH_TB_PROFILER, measure_peer, peers_python
 from benchmarks.harness.processes import median_run
+from benchmarks.harness.server import tensorboard
 from benchmarks.harness.workspace import scratch_dir
 
 
@@ -29,7 +30,11 @@ def run(options: Options) -> Iterator[Figure]:
 
     with scratch_dir() as cache:
         overview_command(trace, cache)
-        cached = median_run(options.repeats, lambda: overview_command(trace, cache))
+        cached = median_run(3 * options.repeats, lambda: overview_command(trace, cache))
+        with tensorboard(trace.logdir, cache=cache) as server:
+            server.get("/data/plugins_listing")
+            served = server.view("overview", run=trace.run)
+    yield Figure("profboard, from the cache, in a new TensorBoard", served.wall_s, "s", Target("under", 0.5))
     yield Figure("profboard, from the cache, as a command", cached.wall_s, "s", Target("under", 0.5))
 
     theirs = measure_peer(TORCH_TB_PROFILER, trace.file, options.peer_limit_s)

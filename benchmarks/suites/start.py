@@ -17,7 +17,9 @@ def run(options: Options) -> Iterator[Figure]:
     with scratch_dir() as cache:
         pairs = [(_start_s("without", cache), _start_s("with", cache)) for _ in range(repeats)]
         usage = median_run(repeats, lambda: measure_profboard("--help", cache=cache))
-    yield Figure("TensorBoard alone, until it lists its tabs", median(alone for alone, _ in pairs), "s")
+    yield Figure(
+        "TensorBoard alone, from its imports to its list of tabs", median(alone for alone, _ in pairs), "s"
+    )
     yield Figure(
         "Added by profboard", median(ours - alone for alone, ours in pairs), "s", Target("under", 0.1)
     )

@@ -28,6 +28,22 @@ def test_set_operations(left, right):
         assert (result.start[1:] >= result.end[:-1]).all()
 
 
+@given(spans, st.integers(1, 3))
+def test_cutting_many_touching_intervals_with_a_few(pairs, length):
+    few, edges = Intervals.union(*bounds(pairs)), np.arange(0, 200, length)
+    many = Intervals(edges[:-1], edges[1:])
+    wanted = [
+        (max(a, c), min(b, d), mine, theirs)
+        for mine, (a, b) in enumerate(zip(many.start, many.end, strict=True))
+        for theirs, (c, d) in enumerate(zip(few.start, few.end, strict=True))
+        if max(a, c) < min(b, d)
+    ]
+    pieces, mine, theirs = many.cut(few)
+    assert list(zip(pieces.start, pieces.end, mine, theirs, strict=True)) == wanted
+    for both in (many & few, few & many):
+        assert list(zip(both.start, both.end, strict=True)) == [piece[:2] for piece in wanted]
+
+
 @given(spans, spans)
 def test_overlap_and_locate(pairs, windows):
     intervals, covered = Intervals.union(*bounds(pairs)), instants(*bounds(pairs))

@@ -27,7 +27,8 @@ class DeviceActivity:
 
 
 def covered(events: Events, rows: Mask | Ints) -> Intervals:
-    return Intervals.union(events.start[rows], events.end[rows])
+    at = np.flatnonzero(rows) if rows.dtype == bool else rows
+    return Intervals.union(events.start[at], events.end[at])
 
 
 @memoized
@@ -79,7 +80,7 @@ def host_activity(profile: Profile) -> dict[str, Intervals]:
     is_call = host.of_kind(Kind.RUNTIME)
     ranked = {
         "dataloader": phase_intervals(profile, Phase.DATALOADER),
-        "blocked": covered(host, is_call & profile.names_matching(BLOCKING_CALL)[host.name]),
+        "blocked": covered(host, is_call & profile.named(host, BLOCKING_CALL)),
         "runtime": covered(host, is_call),
         "operators": covered(host, outermost(host, host.of_kind(Kind.OPERATOR))),
         "communication": covered(host, host.of_kind(Kind.COMMUNICATION)),

@@ -12,8 +12,8 @@ from profboard.model.intervals import Intervals
 from profboard.model.memo import memoized
 from profboard.model.profile import Profile
 
-# Bounds the temporary arrays on very long threads.
-BATCH = 1 << 18
+# Keeps the temporary arrays within the processor's cache.
+BATCH = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,12 @@ def moments(profile: Profile, track: int, within: Intervals) -> Iterator[Moments
         frame_first, frame_last = np.searchsorted(frame_time, [start, end - 1], "right")
         time = np.r_[host_time[host_first:host_last], frame_time[frame_first:frame_last]]
         order = np.argsort(time, kind="stable")
-        hosts_passed = np.r_[0, np.cumsum(order < host_last - host_first)]
+        hosts_passed = np.zeros(len(order) + 1, np.int64)
+        hosts_passed[1:] = order < host_last - host_first
+        np.cumsum(hosts_passed, out=hosts_passed)
         bounds = np.r_[start, time[order], end]
         at = np.flatnonzero(bounds[1:] > bounds[:-1])
-        pieces = Intervals(bounds[at], bounds[at + 1])
+        pieces = Intervals(bounds[at], bounds[1:][at])
         if len(wanted) > 1:
             pieces, _, kept = wanted.cut(pieces)
             at = at[kept]

@@ -1,6 +1,7 @@
 """The `profboard` command. Only the chosen command is imported, so that the help comes at once."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -15,9 +16,18 @@ _COMMANDS = Path(__file__).parent / "commands"
 _INTERRUPTED = 130
 
 
+def script() -> int:
+    """`main`, in a process of its own."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing and decoding make many objects and hardly any cycles, and the exit need not look for any.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = _parser(argv[0] if argv else None).parse_args(argv)
     if arguments.limit_factor is not None:
         os.environ["PROFBOARD_LIMIT_FACTOR"] = str(arguments.limit_factor)

@@ -6,7 +6,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +14,6 @@ from profboard.errors import UnreadableError
 from profboard.logdir import sharing
 from profboard.logdir.cache import PREPARED, PROFILE, Entry
 from profboard.logdir.catalog import ProfileFile
-from profboard.logdir.parallel import parallel_map
 from profboard.model.memo import stored_name
 from profboard.model.profile import Profile
 from profboard.parsers.format import formats
@@ -89,6 +88,9 @@ def run(job: Job, on_progress: Callable[[float], None]) -> None:
 
 def parse(job: Job, on_progress: Callable[[float], None]) -> Profile:
     """Every failure is an UnreadableError that names the file."""
+    # An answer from the cache should not wait for multiprocessing to be imported.
+    from profboard.logdir.parallel import parallel_map
+
     try:
         with parallel_map(job.processes) as mapper:
             source = replace(job.source.file.source(), map=mapper, on_progress=on_progress)
@@ -97,7 +99,7 @@ def parse(job: Job, on_progress: Callable[[float], None]) -> Profile:
         cause = str(error)
     except OSError as error:
         cause = error.strerror or str(error)
-    except (MemoryError, BrokenProcessPool):
+    except (MemoryError, BrokenExecutor):
         cause = "a loading process was killed or ran out of memory"
     except Exception as error:
         _log.exception("Parsing %r failed", job.source.file.path)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 from profboard.errors import UnreadableError
 from profboard.logdir.cache import PREPARED, PROFILE, Cache
 from profboard.logdir.catalog import ProfileFile, Span
-from profboard.logdir.job import Job, is_large, parse, reference
+from profboard.logdir.job import Job, is_large, parse, reference, weight
 from profboard.logdir.lane import Lane, Task, usable_cores
 from profboard.logdir.preparer import Preparer
 from profboard.model.memo import stored_name
@@ -24,6 +24,7 @@ _OPEN_PROFILES = 32
 _OPEN_EVENTS = 30_000_000
 _MOST_PROCESSES = 16
 _LARGE_AT_ONCE = 2
+_MOST_OWN_BYTES = 80 << 20
 # Enough to let requests and small files go first, and not so much that a training job starves the load.
 _LARGE_NICENESS = 5
 # Beyond this, a second process on the profile would take more memory than parsing it did.
@@ -144,7 +145,8 @@ class Library:
 
     def _wants_loaders(self, sources: list[ProfileFile]) -> bool:
         """A command has read a few small files before another process has started."""
-        return self._patience is not None or bool(self.cache.store) or is_large(*sources)
+        is_much = sum(map(weight, sources)) >= _MOST_OWN_BYTES
+        return self._patience is not None or bool(self.cache.store) or is_much
 
     def _lane(self, source: ProfileFile) -> Lane:
         return self._large_lane if is_large(source) else self.small_lane

@@ -1,6 +1,6 @@
 """Array types and the few grouped operations that NumPy lacks."""
 
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +11,15 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 NONE = -1
 """In a column of rows, ids or sizes: there is none, or it is unknown."""
+_FEW = 1024
 
 
 def lookup(values: NDArray[Any], rows: Ints, missing: Any = NONE) -> NDArray[Any]:
     """`values[rows]`, with `missing` where a row is NONE."""
     if not len(values):
         return np.full(len(rows), missing, values.dtype)
-    found: NDArray[Any] = values[rows]
-    found[rows < 0] = missing
+    found: NDArray[Any] = values.take(rows) if values.flags.c_contiguous else values[rows]
+    np.copyto(found, missing, "unsafe", rows < 0)
     return found
 
 
@@ -71,20 +72,38 @@ def group_rows(*columns: Ints) -> tuple[Ints, Ints]:
         groups *= width
         groups += column
         groups += 1
-        if size * width <= 4 * rows + 1024:
-            used = np.bincount(groups, minlength=1) > 0
-            groups, size = (np.cumsum(used) - 1)[groups], int(used.sum())
+        if size * width <= max(4 * rows, min(64 * rows, 1 << 24)):
+            used, numbers = np.zeros(size * width, bool), np.empty(size * width, np.int32)
+            used[groups] = True
+            distinct = np.flatnonzero(used)
+            numbers[distinct] = np.arange(len(distinct))
+            groups = numbers[groups].astype(np.int64)
         else:
             distinct, groups = np.unique(groups, return_inverse=True)
-            size = len(distinct)
+        size = len(distinct)
     return groups.astype(np.int32), min_by(groups, np.arange(rows), size)
 
 
 def among(kinds: Ints, *wanted: int) -> Mask:
     """Which entries of a one-byte column have one of the wanted values."""
-    table = np.zeros(256, bool)
-    table[list(wanted)] = True
-    return table[kinds]
+    found = np.zeros(len(kinds), bool)
+    for value in wanted:
+        found |= kinds == int(value)
+    return found
+
+
+def search(ordered: Ints, wanted: Ints, side: Literal["left", "right"] = "left") -> Ints:
+    """`np.searchsorted`, far faster for many values in a few sorted runs, as the times of events are."""
+    if len(wanted) < 4 * len(ordered) + _FEW:
+        return np.searchsorted(ordered, wanted, side)
+    edges = np.flatnonzero(wanted[1:] < wanted[:-1]) + 1
+    if len(wanted) < (len(edges) + 1) * (2 * len(ordered) + _FEW):
+        return np.searchsorted(ordered, wanted, side)
+    counts = [
+        np.diff(run.searchsorted(ordered, "right" if side == "left" else "left"), prepend=0, append=len(run))
+        for run in np.split(wanted, edges)
+    ]
+    return np.repeat(np.tile(np.arange(len(ordered) + 1), len(counts)), np.concatenate(counts))
 
 
 def smallest(values: NDArray[Any], count: int | None) -> Ints:

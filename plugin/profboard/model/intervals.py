@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from profboard.model.arrays import NONE, Ints, lookup
+from profboard.model.arrays import NONE, Ints, lookup, search
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Intervals:
     @staticmethod
     def union(start: Ints, end: Ints) -> "Intervals":
         lasting = end > start
-        start, end = start[lasting], end[lasting]
+        start, end = start.compress(lasting), end.compress(lasting)
         if not len(start):
             return Intervals.between(0, 0)
         # Sorting both bounds on their own keeps the set and needs no index array.
@@ -42,21 +42,37 @@ class Intervals:
         return Intervals.union(np.r_[self.start, other.start], np.r_[self.end, other.end])
 
     def __and__(self, other: "Intervals") -> "Intervals":
-        return self.cut(other)[0]
+        if not (len(self) and len(other)):
+            return Intervals.between(0, 0)
+        if 16 * min(len(self), len(other)) < max(len(self), len(other)):
+            return self.cut(other)[0]
+        # Each set is disjoint, so an interval that starts before the previous end belongs to the other set.
+        start, end = np.r_[self.start, other.start], np.r_[self.end, other.end]
+        start.sort(kind="stable")
+        end.sort(kind="stable")
+        both = np.flatnonzero(start[1:] < end[:-1])
+        return Intervals(start[1:][both], end[both])
 
     def __sub__(self, other: "Intervals") -> "Intervals":
+        if not len(other) and (self.end > self.start).all():
+            return self
         limits = np.iinfo(np.int64)
         return self & Intervals(np.r_[limits.min, other.end], np.r_[other.start, limits.max])
 
     def cut(self, other: "Intervals") -> tuple["Intervals", Ints, Ints]:
         """The intersection, and for each of its pieces the interval it came from here and in `other`."""
+        if len(other) < len(self):
+            pieces, theirs, mine = other.cut(self)
+            return pieces, mine, theirs
         first = np.searchsorted(other.end, self.start, "right")
         counts = np.maximum(np.searchsorted(other.start, self.end, "left") - first, 0)
         mine = np.repeat(np.arange(len(self)), counts)
         theirs = np.arange(len(mine)) + np.repeat(first - (np.cumsum(counts) - counts), counts)
         start = np.maximum(self.start[mine], other.start[theirs])
         end = np.minimum(self.end[mine], other.end[theirs])
-        lasting = end > start
+        if (end > start).all():
+            return Intervals(start, end), mine, theirs
+        lasting = np.flatnonzero(end > start)
         return Intervals(start[lasting], end[lasting]), mine[lasting], theirs[lasting]
 
     def overlap(self, start: Ints, end: Ints) -> Ints:
@@ -66,7 +82,7 @@ class Intervals:
         through = np.cumsum(self.end - self.start)
 
         def before(times: Ints) -> Ints:
-            at = np.minimum(np.searchsorted(self.end, times), len(self) - 1)
+            at = np.minimum(search(self.end, times), len(self) - 1)
             covered: Ints = through[at] - (self.end[at] - np.clip(times, self.start[at], self.end[at]))
             return covered
 
@@ -74,6 +90,6 @@ class Intervals:
 
     def locate(self, times: Ints) -> Ints:
         """The interval that holds each time, or NONE."""
-        at = (np.searchsorted(self.start, times, "right") - 1).astype(np.int32)
+        at = (search(self.start, times, "right") - 1).astype(np.int32)
         at[times >= lookup(self.end, at)] = NONE
         return at

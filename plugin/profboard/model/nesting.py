@@ -15,11 +15,12 @@ def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:
     parent[1:][track[1:] != track[:-1]] = NONE
     # An event without length at the very end of another is its sibling.
     reach = np.maximum(end, start + 1)
-    open_rows = np.flatnonzero(parent >= 0).astype(np.int32)
+    open_rows = np.flatnonzero((end[:-1] < reach[1:]) & (parent[1:] >= 0)) + 1
+    reach, above = reach[open_rows], parent[open_rows]
     while len(open_rows):
-        open_rows = open_rows[end[parent[open_rows]] < reach[open_rows]]
-        parent[open_rows] = parent[parent[open_rows]]
-        open_rows = open_rows[parent[open_rows] >= 0]
+        parent[open_rows] = above = parent[above]
+        is_open = np.flatnonzero((end[above] < reach) & (above >= 0))
+        open_rows, reach, above = open_rows[is_open], reach[is_open], above[is_open]
     return parent
 
 
@@ -45,12 +46,17 @@ def find_subtree_ends(parent: Ints) -> Ints:
 
 def nearest(parent: Ints, wanted: Mask) -> Ints:
     """For each event, itself if wanted, else its nearest wanted ancestor, or NONE."""
+    if not wanted.any():
+        return np.full(len(parent), NONE, np.int32)
     found = np.where(wanted, np.arange(len(parent), dtype=np.int32), parent)
-    open_rows = np.flatnonzero(~wanted & (parent >= 0))
+    # The last entry is for NONE.
+    is_final = np.append(wanted, True)
+    open_rows = np.flatnonzero(~is_final[found])
+    above = found[open_rows]
     while len(open_rows):
-        open_rows = open_rows[~wanted[found[open_rows]]]
-        found[open_rows] = found[found[open_rows]]
-        open_rows = open_rows[found[open_rows] >= 0]
+        found[open_rows] = above = found[above]
+        is_open = np.flatnonzero(~is_final[above])
+        open_rows, above = open_rows[is_open], above[is_open]
     return found
 
 
@@ -58,7 +64,8 @@ def outermost(events: Events, wanted: Mask) -> Mask:
     """The wanted events that have no wanted ancestor."""
     rows = np.flatnonzero(wanted)
     found = np.zeros(len(events), bool)
-    found[rows] = rows >= np.r_[0, np.maximum.accumulate(events.after[rows])][:-1]
+    found[rows[:1]] = True
+    found[rows[1:]] = rows[1:] >= np.maximum.accumulate(events.after[rows[:-1]])
     return found
 
 
@@ -78,10 +85,12 @@ def subtree_sums(events: Events, values: Ints) -> Ints:
 
 def uncrossed_ends(events: Events, rows: Ints | slice = slice(None)) -> Ints:
     """Each event's end, or the start of a later event that overlaps it without nesting in it."""
-    after, end = events.after[rows], events.end[rows]
-    follower = np.minimum(after, len(events) - 1)
-    followed = (after < len(events)) & (events.track[follower] == events.track[rows])
-    return np.where(followed, np.minimum(end, events.start[follower]), end)
+    after, end = events.after[rows], events.end[rows].copy()
+    crossed = np.flatnonzero(events.start.take(after, mode="clip") < end)
+    crossed = crossed[after[crossed] < len(events)]
+    crossed = crossed[events.track[after[crossed]] == events.track[rows][crossed]]
+    end[crossed] = events.start[after[crossed]]
+    return end
 
 
 def self_times(events: Events) -> Ints:

@@ -88,6 +88,11 @@ class Profile:
         found: Mask = self.memo[key]
         return found
 
+    def named(self, table: Events, pattern: str) -> Mask:
+        """Which events have a name that a regular expression is found in."""
+        names = self.names_matching(pattern)
+        return names.take(table.name) if names.any() else np.zeros(len(table), bool)
+
     def extra(self, kind: type[T]) -> T | None:
         return next((extra for extra in self.extras if isinstance(extra, kind)), None)
 

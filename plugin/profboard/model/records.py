@@ -6,9 +6,16 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from isal import isal_zlib
+import zstandard
 
 from profboard.model.arrays import Ints
+
+# On traces, this level is both faster and smaller than the fastest deflate.
+_LEVEL = -3
+
+
+def pack(piece: bytes) -> bytes:
+    return zstandard.compress(piece, _LEVEL)
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,7 @@ class Records:
 
     def piece(self, index: int) -> bytes:
         packed = self.data[self.offsets[index] : self.offsets[index + 1]]
-        return isal_zlib.decompress(packed.tobytes())
+        return zstandard.decompress(packed.tobytes())
 
     def raw(self, numbers: Ints) -> Iterator[msgspec.Raw]:
         """The JSON of these records, in file order. NONE is skipped."""

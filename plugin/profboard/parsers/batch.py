@@ -54,7 +54,16 @@ Table = dict[str, NDArray[Any]]
 
 def blank(dtype: str, rows: int) -> NDArray[Any]:
     """A column that nothing was recorded for. It takes no memory."""
-    return np.broadcast_to(np.array(0 if dtype.startswith("u") else NONE, dtype), rows)
+    return np.broadcast_to(np.array(_nothing(dtype), dtype), rows)
+
+
+def _nothing(dtype: str) -> int:
+    return 0 if dtype.startswith("u") else NONE
+
+
+def _packed(column: Any, dtype: str, rows: int) -> bytes | memoryview:
+    values = np.fromiter(column, dtype, rows) if isinstance(column, list) else np.asarray(column, dtype)
+    return np.ascontiguousarray(values).data if values.ndim else values.tobytes() * rows
 
 
 class Vocabulary:
@@ -103,9 +112,8 @@ class Batch:
         for column in columns.keys() | buffers.keys():
             dtype = TABLES[table][column]
             if column not in buffers:
-                buffers[column] = bytearray(blank(dtype, self.rows[table]).tobytes())
-            values = np.asarray(columns[column], dtype) if column in columns else blank(dtype, rows)
-            buffers[column] += (values if values.ndim else values.repeat(rows)).tobytes()
+                buffers[column] = bytearray(_packed(_nothing(dtype), dtype, self.rows[table]))
+            buffers[column] += _packed(columns.get(column, _nothing(dtype)), dtype, rows)
         self.rows[table] += rows
 
     def extend(self, later: "Batch") -> None:

@@ -28,7 +28,7 @@ def _inflated_kernels(profile: Profile) -> str | None:
 def _lost_kernels(profile: Profile) -> str | None:
     if profile.device.of_kind(Kind.KERNEL).any():
         return None
-    launches = int(profile.names_matching(r"^(cuda|cu|hip)\w*LaunchKernel")[profile.host.name].sum())
+    launches = int(profile.named(profile.host, r"^(cuda|cu|hip)\w*LaunchKernel").sum())
     if not launches:
         return None
     return (

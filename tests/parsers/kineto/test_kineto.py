@@ -1,8 +1,10 @@
 """What the parser makes of the traces of each era and device."""
 
+import gzip
 import json
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +13,7 @@ from profboard.analysis.kernels import kernels
 from profboard.analysis.operators.table import operators
 from profboard.analysis.overview.summary import overview
 from profboard.model.events import Kind, MemoryKind
+from tests.support.samples import DEMO
 from tests.support.strategies import traces
 from tests.support.traces import Trace, parse
 
@@ -30,6 +33,21 @@ def test_order_white_space_and_piece_size_change_no_result(trace, random, piece_
     random.shuffle(trace.events)
     text = trace.text(indent=indent, sort_keys=random.random() < 0.5)
     assert figures(parse(text, piece_bytes=piece_bytes)) == wanted
+
+
+def test_pieces_of_usual_events_alone_read_as_any_other():
+    """Those take one pass. A whole file does not, as it has metadata events."""
+    text = gzip.decompress(next((DEMO / "graph_breaks").glob("*.gz")).read_bytes())
+    in_pieces, whole = parse(text, piece_bytes=1 << 16), parse(text, piece_bytes=len(text))
+    for table in ("host", "frames", "device", "marks", "memory"):
+        for column, values in vars(getattr(whole, table)).items():
+            assert np.array_equal(getattr(getattr(in_pieces, table), column), values), (table, column)
+    assert figures(in_pieces) == figures(whole)
+
+
+def test_a_memory_event_among_operators_keeps_its_own_arguments():
+    trace = Trace().operator("op", 0, 10).add("cpu_op", "[memory]", 5, 0, args={"Bytes": 512, "Addr": 64})
+    assert parse(trace.text()).memory.bytes.tolist() == [512]
 
 
 def test_epoch_times_with_decimals_are_exact():

@@ -24,7 +24,7 @@ class TracedActions(msgspec.Struct):
 @stored
 def traced_actions(profile: Profile) -> TracedActions:
     host = profile.host
-    rows = np.flatnonzero(profile.names_matching(_PREFIX)[host.name])
+    rows = np.flatnonzero(profile.named(host, _PREFIX))
     if not len(rows):
         return TracedActions(profile.environment.rank, [])
     start, end = host.start[rows], host.end[rows]

@@ -96,7 +96,7 @@ def find_capture(profile: Profile) -> Capture:
 
 def _outermost_operators(profile: Profile, left_out: Ints) -> Ints:
     host = profile.host
-    is_real = host.of_kind(Kind.OPERATOR) & ~profile.names_matching(_WRAPPER)[host.name]
+    is_real = host.of_kind(Kind.OPERATOR) & ~profile.named(host, _WRAPPER)
     rows = np.flatnonzero(is_real)
     # A name without a namespace that holds operators is a custom autograd function or the like.
     wraps = ~profile.names_matching("::")[host.name[rows]] & holds(host, rows, rows)

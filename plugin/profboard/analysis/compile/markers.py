@@ -6,7 +6,7 @@ import numpy as np
 
 from profboard.analysis.compile.nodes import GRAPH_MARKER
 from profboard.analysis.steps import WHOLE_TRACE, find_steps
-from profboard.model.arrays import NONE, Ints, Mask, lookup
+from profboard.model.arrays import NONE, Ints, Mask, lookup, search
 from profboard.model.events import Events
 from profboard.model.memo import memoized
 from profboard.model.nesting import outermost
@@ -48,13 +48,12 @@ def find_markers(profile: Profile) -> Markers:
 
 
 def rows_named(profile: Profile, pattern: str) -> Ints:
-    names = profile.names_matching(pattern)
-    return np.flatnonzero(names[profile.host.name]) if names.any() else np.zeros(0, np.int64)
+    return np.flatnonzero(profile.named(profile.host, pattern))
 
 
 def holder(events: Events, holders: Ints, rows: Ints) -> Ints:
     """For each row, the position of the innermost of `holders` that is it or its ancestor, or NONE."""
-    at = (np.searchsorted(holders, rows, "right") - 1).astype(np.int32)
+    at = (search(holders, rows, "right") - 1).astype(np.int32)
     after = events.after[holders]
     if (holders[1:] >= after[:-1]).all():
         at[rows >= lookup(after, at)] = NONE
@@ -71,7 +70,8 @@ def holder(events: Events, holders: Ints, rows: Ints) -> Ints:
 
 def holds(events: Events, rows: Ints, inner: Ints) -> Mask:
     """Which rows have one of `inner` among their descendants."""
-    return np.searchsorted(inner, rows, "right") < np.searchsorted(inner, events.after[rows])
+    following = lookup(inner, np.where((at := search(inner, rows, "right")) < len(inner), at, NONE))
+    return (following >= 0) & (following < events.after[rows])
 
 
 def in_step(profile: Profile, step: str | None, rows: Ints) -> Mask:

@@ -59,10 +59,10 @@ def node_frames(node: GraphNode) -> list[str]:
 def _marked_nodes(profile: Profile) -> tuple[Ints, Ints, list[GraphNode]]:
     """The rows of the node markers, and for each its place in the list, or NONE if the table lacks it."""
     host, table = profile.host, profile.extra(NodeTable)
-    rows = np.flatnonzero(profile.names_matching(NODE_MARKER)[host.name]) if table else np.zeros(0, np.int32)
+    rows = np.flatnonzero(profile.named(host, NODE_MARKER)) if table else np.zeros(0, np.int32)
     if table is None or not len(rows):
         return rows, rows, []
-    graph = lookup(host.name, nearest(host.parent, profile.names_matching(GRAPH_MARKER)[host.name])[rows])
+    graph = lookup(host.name, nearest(host.parent, profile.named(host, GRAPH_MARKER))[rows])
     groups, firsts = group_rows(graph, host.name[rows])
     listed: list[GraphNode] = []
     of_group = np.full(len(firsts), NONE, np.int32)

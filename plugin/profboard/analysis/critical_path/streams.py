@@ -87,7 +87,7 @@ def predecessors(profile: Profile) -> Ints:
 
 def _recorded_waits(profile: Profile) -> Ints:
     device, marks = profile.device, profile.marks
-    is_wait = profile.names_matching("Stream Wait Event")[marks.name] & marks.of_kind(Kind.SYNC)
+    is_wait = profile.named(marks, "Stream Wait Event") & marks.of_kind(Kind.SYNC)
     syncs = np.flatnonzero(is_wait & (marks.launch >= 0))
     awaited, waiting = awaited_work(profile, syncs), np.full(len(syncs), NONE, np.int64)
     for track in np.unique(marks.track[syncs]).tolist():

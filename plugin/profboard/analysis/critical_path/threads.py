@@ -46,7 +46,7 @@ def find_waits(profile: Profile, main: int) -> dict[int, Waits]:
 def _device_waits(profile: Profile) -> tuple[Ints, Ints]:
     """The calls that were still waiting when the work that they wait for ended, and that work."""
     host, device, marks = profile.host, profile.device, profile.marks
-    calls = np.flatnonzero(host.of_kind(Kind.RUNTIME) & profile.names_matching(BLOCKING_CALL)[host.name])
+    calls = np.flatnonzero(host.of_kind(Kind.RUNTIME) & profile.named(host, BLOCKING_CALL))
     work = last_ended(profile, host.end[calls]).astype(np.int64)
 
     syncs = np.flatnonzero(marks.of_kind(Kind.SYNC) & np.isin(marks.launch, calls))
@@ -59,7 +59,7 @@ def _device_waits(profile: Profile) -> tuple[Ints, Ints]:
         work[here] = streams(profile).last_before(track, host.start[calls[here]])
 
     # A copy from or to pageable memory holds its own call up, though that is named as asynchronous.
-    copies = np.flatnonzero(device.of_kind(Kind.COPY) & profile.names_matching("Pageable")[device.name])
+    copies = np.flatnonzero(device.of_kind(Kind.COPY) & profile.named(device, "Pageable"))
     copies = copies[device.launch[copies] >= 0]
     calls, work = np.r_[calls, device.launch[copies]], np.r_[work, copies]
     ended = lookup(device.end, work)

@@ -50,7 +50,7 @@ class Case:
     @functools.cached_property
     def has_lost_device(self) -> bool:
         """Kernels were launched and none was recorded, so nothing is known about what waits for what."""
-        launches = self.profile.names_matching(r"Launch(Cooperative)?Kernel")[self.profile.host.name]
+        launches = self.profile.named(self.profile.host, r"Launch(Cooperative)?Kernel")
         return not self.profile.device.of_kind(Kind.KERNEL).any() and bool(launches.any())
 
     @functools.cached_property
@@ -101,7 +101,7 @@ class Case:
             return on_host & self.host_matters
         host = self.profile.host
         # A device's collective is only enqueued by the host, but gloo and MPI run there.
-        running = self.profile.names_matching(r"^(gloo|mpi):")[host.name]
+        running = self.profile.named(host, r"^(gloo|mpi):")
         on_host &= Intervals.union(host.start[running], host.end[running]) & self.host_matters
         return device_activity(self.profile)[self.device].exposed_communication | on_host
 
@@ -193,8 +193,6 @@ class Case:
         """When a host event or a Python frame with such a name is open."""
         found = NOTHING
         for table in (self.profile.host, self.profile.frames):
-            rows = self.profile.names_matching(pattern)[table.name]
-            if thread is not None:
-                rows &= table.track == thread
-            found |= Intervals.union(table.start[rows], table.end[rows])
+            rows = np.flatnonzero(self.profile.named(table, pattern))
+            found |= covered(table, rows if thread is None else rows[table.track[rows] == thread])
         return found

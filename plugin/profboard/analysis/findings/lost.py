@@ -12,12 +12,9 @@ _LAUNCH = r"Launch(Cooperative)?Kernel"
 def kernel_launches(profile: Profile) -> tuple[Ints, Mask]:
     """The host rows that should each have started a kernel, and which of them have none."""
     host, device = profile.host, profile.device
-    launches = profile.names_matching(_LAUNCH)[host.name] & host.of_kind(Kind.RUNTIME)
+    launches = profile.named(host, _LAUNCH) & host.of_kind(Kind.RUNTIME)
     # While a graph is captured, launches start no kernel.
-    begun, ended = (
-        np.sort(host.start[profile.names_matching(name)[host.name]])
-        for name in ("BeginCapture", "EndCapture")
-    )
+    begun, ended = (np.sort(host.start[profile.named(host, name)]) for name in ("BeginCapture", "EndCapture"))
     rows = np.flatnonzero(launches)
     rows = rows[np.searchsorted(begun, host.start[rows]) <= np.searchsorted(ended, host.start[rows])]
     answered = np.zeros(len(host) + 1, bool)

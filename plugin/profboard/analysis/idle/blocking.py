@@ -51,7 +51,7 @@ class BlockingCalls:
 def blocking_calls(profile: Profile, device: int) -> BlockingCalls:
     host, work = profile.host, profile.device
     copies = np.flatnonzero(work.of_kind(Kind.COPY) & (work.launch >= 0))
-    waits = host.of_kind(Kind.RUNTIME) & profile.names_matching(BLOCKING_CALL)[host.name]
+    waits = host.of_kind(Kind.RUNTIME) & profile.named(host, BLOCKING_CALL)
     waits[work.launch[copies[profile.names_matching(_PAGEABLE)[work.name[copies]]]]] = True
     # An old file's runtime calls have threads of their own.
     launching = np.unique(host.track[work.launch[work.launch >= 0]]).tolist() if profile.stacks else []
@@ -84,7 +84,7 @@ def _callers(profile: Profile, calls: Ints) -> Ints:
     host = profile.host
     if not len(calls):
         return calls
-    written = np.flatnonzero(outermost(host, profile.names_matching("^aten::")[host.name]))
+    written = np.flatnonzero(outermost(host, profile.named(host, "^aten::")))
     around = lookup(written, Intervals(written, host.after[written]).locate(calls))
     closest = nearest(host.parent, ~host.of_kind(Kind.RUNTIME, Kind.OPERATOR_PART))[calls]
     is_operator = lookup(host.kind, closest, Kind.OTHER) == Kind.OPERATOR

@@ -105,7 +105,7 @@ def _known_activities(profile: Profile, device: int) -> dict[Cause, Intervals]:
     threads = driving_threads(profile, device)
 
     def named(events: Events, pattern: str, on_any_thread: bool = False) -> Intervals:
-        rows = np.flatnonzero(profile.names_matching(pattern)[events.name])
+        rows = np.flatnonzero(profile.named(events, pattern))
         return covered(events, rows if on_any_thread else rows[np.isin(events.track[rows], threads)])
 
     host = profile.host

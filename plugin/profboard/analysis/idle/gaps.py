@@ -117,6 +117,6 @@ def _launching_threads(profile: Profile, work: Ints) -> Ints:
 def _first_lost_launch(profile: Profile) -> int:
     """The recorder drops work that ends after it has stopped. The host was not late for that."""
     host, launch = profile.host, profile.device.launch
-    calls = host.of_kind(Kind.RUNTIME) & profile.names_matching(_KERNEL_LAUNCH)[host.name]
+    calls = host.of_kind(Kind.RUNTIME) & profile.named(host, _KERNEL_LAUNCH)
     last_kept = lookup(host.start, launch).max(initial=NONE)
     return int(host.end[calls & (host.start > last_kept)].min(initial=profile.end_ns))

@@ -62,7 +62,7 @@ def find_calls_and_parts(profile: Profile) -> Calls:
 
 def _calls(profile: Profile, hidden: Mask) -> Calls:
     host, device = profile.host, profile.device
-    shown = ~(hidden | profile.names_matching(_HIDDEN)[host.name])
+    shown = ~(hidden | profile.named(host, _HIDDEN))
     parent = host.parent if shown.all() else lookup(nearest(host.parent, shown), host.parent)
     only_child = lookup(count_by(parent[shown], len(host)), parent) == 1
     counted = shown & ~(only_child & (lookup(host.name, parent) == host.name))

@@ -52,7 +52,8 @@ def event_type_rows(profile: Profile, chosen: Ints) -> list[EventTypeRow]:
 
     def add(name: str, table: Events, wanted: Mask, phases: Ints, times: list[int], whole: int) -> None:
         side: Literal["host", "device"] = "host" if table is host else "device"
-        longest = int(np.flatnonzero(wanted)[(table.end[wanted] - table.start[wanted]).argmax()])
+        at = np.flatnonzero(wanted)
+        longest = int(at[(table.end[at] - table.start[at]).argmax()])
         calls = count_by(phases, len(Phase)).tolist()
         by_phase = list(map(TypeInPhase, PHASE_NAMES, calls, map(us, times)))
         time, event_id = sum(times), profile.first_id(table) + longest
@@ -66,7 +67,7 @@ def event_type_rows(profile: Profile, chosen: Ints) -> list[EventTypeRow]:
             active = covered(host, outermost(host, of_kind)) & windows
             times = [(phase_intervals(profile, phase) & active).length for phase in Phase]
             times[Phase.OTHER] = active.length - sum(times[: Phase.OTHER])
-            add(name, host, wanted, phase_at(profile, host.start[wanted]), times, windows.length)
+            add(name, host, wanted, phase_at(profile, host.start.compress(wanted)), times, windows.length)
     in_steps = steps.includes(chosen, steps.of_device)
     for kind, name in _DEVICE_TYPES.items():
         if (wanted := device.of_kind(kind) & in_steps).any():

@@ -67,10 +67,10 @@ def find_work(profile: Profile) -> Work:
     call = _enclosing(host, rows, owner)
     time = host.end[rows] - host.start[rows] if on_host else sum_by(call, device.duration, len(rows))
     # A copy from or to another memory is limited by the link between them.
-    crosses = device.of_kind(Kind.COPY) & ~profile.names_matching(_COPY_IN_ONE_MEMORY)[device.name]
+    crosses = device.of_kind(Kind.COPY) & ~profile.named(device, _COPY_IN_ONE_MEMORY)
     has_flops = np.array([each.flops is not None for each in costs], bool)[cost]
     time[~has_flops & (count_by(call[crosses], len(rows)) > 0)] = 0
-    rounds = kernel_classes(profile).tensor_cores & ~profile.names_matching(_TRUE_FP32)[device.name]
+    rounds = kernel_classes(profile).tensor_cores & ~profile.named(device, _TRUE_FP32)
     is_fp32 = np.array([each.dtype == "fp32" for each in costs], bool)[cost]
     return Work(rows, cost, time, is_fp32 & (count_by(call[rounds], len(rows)) > 0), costs, on_host)
 

@@ -43,9 +43,14 @@ def work_paths(profile: Profile) -> Ints:
 
 def is_backward(profile: Profile, host_rows: Ints) -> Mask:
     """Which of these events have the path of their forward operator."""
-    forward = lookup(forward_operators(profile), host_rows)
-    found: Mask = lookup(work_paths(profile), forward) >= 0
-    return found
+    return lookup(_has_forward_path(profile), host_rows, False)
+
+
+@memoized
+def _has_forward_path(profile: Profile) -> Mask:
+    if not has_stacks(profile):
+        return np.broadcast_to(False, len(profile.host))
+    return lookup(work_paths(profile), forward_operators(profile)) >= 0
 
 
 def device_paths(profile: Profile, rows: Ints) -> tuple[Ints, Mask]:

@@ -1,10 +1,12 @@
 """Decode one piece into typed events, and their arguments into typed structs."""
 
+import contextlib
 import functools
+import operator
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 import numpy as np
@@ -42,24 +44,47 @@ def _decoder(kind: type[S]) -> msgspec.json.Decoder[list[S]]:
     return msgspec.json.Decoder(list[kind], strict=False)  # type: ignore[valid-type]
 
 
+Decode = Callable[[bytes], list[Event]]
+
+
+def one_pass_decoder(usual: Mapping[str, tuple[str, type[msgspec.Struct]] | None]) -> Decode:
+    """Decodes arguments with their events, if all are of these categories, each with its phase and `args`."""
+    kinds = []
+    for category, form in usual.items():
+        fields = {field.name: (field.type, field.default) for field in msgspec.structs.fields(Event)}
+        del fields["cat"]
+        if form:
+            fields["ph"] = Literal[form[0]], msgspec.NODEFAULT
+            fields["args"] = form[1], msgspec.field(default_factory=form[1])
+        kinds.append(
+            msgspec.defstruct(
+                category,
+                [(name, *field) for name, field in fields.items()],
+                namespace={"cat": category},
+                tag_field="cat",
+                tag=category,
+                gc=False,
+            )
+        )
+    return _decoder(functools.reduce(operator.or_, kinds)).decode
+
+
 class Piece:
     """`text` is valid JSON with exactly the `events`, after any repair."""
 
-    def __init__(self, text: bytes, notes: Counter[str]) -> None:
-        decode = _decoder(Event).decode
-        try:
-            # The decoder does not check the text that it skips.
-            events = decode(text) if is_utf8(text) else None
-        except DECODE_ERRORS:
-            events = None
-        if events is None:
-            text = repair_piece(text, decode, notes)
-            events = decode(text)
-        self.events = events
+    def __init__(self, text: bytes, notes: Counter[str], first_try: Decode | None = None) -> None:
         self.text = text
         self.notes = notes
+        decode = _decoder(Event).decode
+        # A decoder does not check the text that it skips.
+        for each in filter(None, (first_try, decode)) if is_utf8(text) else ():
+            with contextlib.suppress(*DECODE_ERRORS):
+                self.events = each(text)
+                return
+        self.text = repair_piece(text, decode, notes)
+        self.events = decode(self.text)
 
-    def starts(self, rows: Sequence[int], events: Sequence[Event]) -> Ints:
+    def starts(self, rows: Ints, events: Sequence[Event]) -> Ints:
         """The times of these events in nanoseconds, exactly. NO_TIME where there is none."""
         values = [event.ts for event in events]
         starts = nanoseconds(values)
@@ -72,8 +97,16 @@ class Piece:
     def _exact_times(self) -> list[_ExactTime]:
         return _decoder(_ExactTime).decode(self.text)
 
-    def arguments(self, events: Sequence[Event], kind: type[S]) -> list[S]:
-        """Every field of `kind` needs a default, which stands in for a value of the wrong type."""
+    @functools.cached_property
+    def _undecoded(self) -> list[Event]:
+        return _decoder(Event).decode(self.text)
+
+    def arguments(self, rows: Ints | Sequence[int], events: Sequence[Event], kind: type[S]) -> list[S]:
+        """Of events of one category. A field's default stands in for a value of the wrong type."""
+        if events and isinstance(events[0].args, kind):
+            return [event.args for event in events]
+        if events and not isinstance(events[0].args, msgspec.Raw):
+            events = [self._undecoded[row] for row in rows]
         try:
             return _decoder(kind).decode(b"[" + b",".join([event.args for event in events]) + b"]")
         except DECODE_ERRORS:
@@ -105,7 +138,7 @@ def lenient(text: bytes, kind: type[S], notes: Counter[str]) -> S:
 def nanoseconds(microseconds: Sequence[Any]) -> Ints:
     """NO_TIME for what is missing, not finite or beyond any clock."""
     try:
-        values = np.array(microseconds, np.float64)
+        values = np.fromiter(microseconds, np.float64, len(microseconds))
     except OverflowError:
         values = np.array(
             [value if abs(value or 0) < _LATEST_US else None for value in microseconds], np.float64

@@ -32,6 +32,11 @@ class Pieces:
     def __iter__(self) -> Iterator[bytes]:
         pending = self._read_header()
         for chunk in self._chunks:
+            if boundary := _last_boundary(chunk, 0):
+                yield b"".join([b"[", pending, memoryview(chunk)[: boundary.start() + 1], b"]"])
+                pending = bytearray(chunk[boundary.end() :])
+                continue
+            # The boundary may straddle two chunks.
             searched = max(0, len(pending) - _LOOK_AHEAD)
             pending += chunk
             if boundary := _last_boundary(pending, searched):
@@ -88,7 +93,7 @@ def _array_end(text: bytes) -> int | None:
     return None
 
 
-def _last_boundary(text: bytearray, searched: int) -> re.Match[bytes] | None:
+def _last_boundary(text: bytes | bytearray, searched: int) -> re.Match[bytes] | None:
     for since in (max(searched, len(text) - _LOOK_AHEAD), searched):
         for boundary in reversed(list(_BOUNDARY.finditer(text, since))[-_MOST_TRIES:]):
             if _starts_event(text, boundary.end()):
@@ -96,7 +101,7 @@ def _last_boundary(text: bytearray, searched: int) -> re.Match[bytes] | None:
     return None
 
 
-def _starts_event(text: bytearray, at: int) -> bool:
+def _starts_event(text: bytes | bytearray, at: int) -> bool:
     """Lists of objects also occur in arguments and after the events, but those have no phase."""
     if _PHASE_FIRST.match(text, at):
         return True

@@ -10,16 +10,15 @@ from typing import IO
 
 import msgspec
 import numpy as np
-from isal import isal_zlib
 
 from profboard.model.arrays import Ints
-from profboard.model.records import Records
+from profboard.model.records import Records, pack
 from profboard.parsers.batch import Batch
 from profboard.parsers.chrome.decoding import Piece
 from profboard.parsers.chrome.pieces import Pieces
 from profboard.parsers.source import Source
 
-PieceReader = Callable[[Piece, Batch], None]
+PieceReader = Callable[[bytes, Batch], Piece]
 """Adds a piece's events to a batch, with their positions in the piece as `record`. A top-level function."""
 
 _SPOOL_BYTES = 16 << 20
@@ -50,10 +49,9 @@ def read_trace(source: Source, read_piece: PieceReader) -> Trace:
 
 def _read_and_pack(read_piece: PieceReader, text: bytes) -> tuple[Batch, bytes]:
     batch = Batch()
-    piece = Piece(text, batch.notes)
+    piece = read_piece(text, batch)
     batch.record_count = len(piece.events)
-    read_piece(piece, batch)
-    return batch, isal_zlib.compress(piece.text, 1)
+    return batch, pack(piece.text)
 
 
 class _Spool:

@@ -2,16 +2,15 @@
 
 import functools
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from profboard.model.arrays import NONE
+from profboard.model.arrays import NONE, Ints
 from profboard.model.events import Kind
-from profboard.parsers.batch import Batch
-from profboard.parsers.chrome.decoding import Event, Piece
+from profboard.parsers.batch import Batch, Vocabulary
+from profboard.parsers.chrome.decoding import Decode, Event, Piece, one_pass_decoder
 from profboard.parsers.kineto import arguments as args
 from profboard.parsers.kineto.group import Group, timed
 from profboard.parsers.kineto.pairs import BEGIN, END
@@ -44,22 +43,53 @@ _HOST_KINDS_BY_NAME = [
 _RECORDER_INSTANTS = ("Iteration Start: ", "Record Window End")
 
 
-def read_piece(piece: Piece, batch: Batch) -> None:
-    rows_by_type: dict[tuple[str, str | None], list[int]] = defaultdict(list)
-    for row, event in enumerate(piece.events):
-        # Launch arrows are a third of many files, and repeat the correlation ids.
-        if event.cat != "ac2g":
-            rows_by_type[event.ph, event.cat].append(row)
-    for (phase, category), rows in rows_by_type.items():
-        category = (category or "").lower()
-        events = [piece.events[row] for row in rows]
+def read_piece(text: bytes, batch: Batch) -> Piece:
+    piece = Piece(text, batch.notes, _usual_decoder())
+    for phase, category, rows, events in _by_phase_and_category(piece.events):
         if phase == "M":
-            _read_labels(piece, batch, events)
+            _read_labels(piece, batch, rows, events)
         elif read := _reader(phase, category):
             read(timed(piece, batch, category, rows, events))
         elif phase not in ("s", "t", "f", "X"):
             count = sum(bool(event.ph or event.name) for event in events)
             batch.notes[f'Events of phase "{phase}", which are not shown: {{count}}.'] += count
+    return piece
+
+
+@functools.cache
+def _usual_decoder() -> Decode:
+    """It only saves time: a piece with any other event gives the same result in two passes."""
+    return one_pass_decoder(
+        {
+            **dict.fromkeys(["cpu_op", "user_annotation"], ("X", args.OperatorArguments)),
+            **dict.fromkeys(["kernel", "gpu_memcpy", "gpu_memset"], ("X", args.DeviceArguments)),
+            **dict.fromkeys(["cuda_runtime", "cuda_driver"], ("X", args.RuntimeArguments)),
+            "python_function": ("X", args.FrameArguments),
+            "cpu_instant_event": ("i", args.MemoryArguments),
+            **dict.fromkeys(["ac2g", "fwdbwd", "gpu_user_annotation", "cuda_sync", "overhead"]),
+        }
+    )
+
+
+def _by_phase_and_category(all_events: list[Event]) -> Iterator[tuple[str, str, Ints, list[Event]]]:
+    for category, rows in _rows_by([event.cat or "" for event in all_events]):
+        # Launch arrows are a third of many files, and repeat the correlation ids.
+        if category == "ac2g":
+            continue
+        events = [all_events[row] for row in rows.tolist()]
+        for phase, at in _rows_by([event.ph for event in events]):
+            own = events if len(at) == len(events) else [events[each] for each in at.tolist()]
+            yield phase, category.lower(), rows[at], own
+
+
+def _rows_by(values: list[str]) -> Iterator[tuple[str, Ints]]:
+    if values and values.count(values[0]) == len(values):
+        return iter([(values[0], np.arange(len(values)))])
+    distinct = Vocabulary()
+    which = distinct.ids(values)
+    # One sort, since a foreign trace can have a category for each event.
+    order = np.argsort(which.astype(np.int16) if len(distinct) < 2**15 else which, kind="stable")
+    return zip(distinct.values(), np.split(order, np.cumsum(np.bincount(which))), strict=False)
 
 
 def _reader(phase: str, category: str) -> Callable[[Group], None] | None:
@@ -104,11 +134,12 @@ def _linked_columns(batch: Batch, values: Sequence[args.Linked]) -> dict[str, An
     columns: dict[str, Any] = {
         "external": [each.external if each.external >= 0 else each.old_external or NONE for each in values]
     }
-    if any([each.collective for each in values]):  # noqa: C419 (a list is faster here)
+    rare = [each for each in values if each.collective or each.node_name or each.stack_trace]
+    if any(each.collective for each in rare):
         columns["collective"] = batch.ids(
             "collective", [args.collective(each) if each.collective else None for each in values]
         )
-    if any([each.node_name or each.stack_trace for each in values]):  # noqa: C419
+    if any(each.node_name or each.stack_trace for each in rare):
         columns["node"] = batch.ids(
             "node", [args.graph_node(each) if each.node_name or each.stack_trace else None for each in values]
         )
@@ -116,11 +147,11 @@ def _linked_columns(batch: Batch, values: Sequence[args.Linked]) -> dict[str, An
 
 
 def _read_operators(group: Group) -> None:
-    batch, names = group.batch, group.names()
+    batch, (names, which) = group.batch, group.distinct_names
     if not MEMORY_KINDS.keys().isdisjoint(names):
-        read_memory(group.where([name in MEMORY_KINDS for name in names]))
-        return _read_operators(group.where([name not in MEMORY_KINDS for name in names]))
-    values = group.piece.arguments(group.events, args.OperatorArguments)
+        read_memory(group.where([name in MEMORY_KINDS for name in group.names()]))
+        return _read_operators(group.where([name not in MEMORY_KINDS for name in group.names()]))
+    values = group.arguments(args.OperatorArguments)
     columns = _linked_columns(batch, values)
     join = b"\0".join
     inputs = [
@@ -133,13 +164,13 @@ def _read_operators(group: Group) -> None:
         columns["inputs"] = batch.ids("inputs", inputs)
     if any(stacks := [each.stack for each in values]):
         columns["stack"] = batch.ids("stack", stacks)
-    sequence = np.array([each.sequence for each in values])
-    is_backward = np.array([each.forward_thread for each in values]) > 0
-    kinds = {name: _host_kind(name, _OPERATOR_KINDS[group.category]) for name in set(names)}
+    sequence = np.fromiter([each.sequence for each in values], np.int64)
+    is_backward = np.fromiter([each.forward_thread for each in values], np.int64) > 0
+    kinds = np.array([_host_kind(name, _OPERATOR_KINDS[group.category]) for name in names], np.uint8)
     return group.add(
         "host",
-        name=batch.ids("name", names),
-        kind=list(map(kinds.__getitem__, names)),
+        name=batch.ids("name", names)[which],
+        kind=kinds[which],
         forward_sequence=np.where(is_backward, NONE, sequence),
         backward_sequence=np.where(is_backward, sequence, NONE),
         **columns,
@@ -147,22 +178,20 @@ def _read_operators(group: Group) -> None:
 
 
 def _read_runtime_calls(group: Group) -> None:
-    values = group.piece.arguments(group.events, args.RuntimeArguments)
+    values = group.arguments(args.RuntimeArguments)
     group.add("host", kind=Kind.RUNTIME, correlation=[each.correlation for each in values])
 
 
 def _read_frames(group: Group) -> None:
-    names = group.names()
-    distinct = list(set(names))
-    at = np.fromiter(map({name: index for index, name in enumerate(distinct)}.__getitem__, names), np.int32)
+    distinct, at = group.distinct_names
     ids = group.batch.ids("name", map(args.frame_name, distinct))
     is_module = np.array([name.startswith("nn.Module: ") for name in distinct], bool)
-    order = [each.order for each in group.piece.arguments(group.events, args.FrameArguments)]
+    order = [each.order for each in group.arguments(args.FrameArguments)]
     group.add("frames", name=ids[at], kind=np.where(is_module, Kind.MODULE, Kind.FUNCTION)[at], order=order)
 
 
 def _read_device_work(group: Group, kind: Kind) -> None:
-    values = group.piece.arguments(group.events, args.DeviceArguments)
+    values = group.arguments(args.DeviceArguments)
     columns = _linked_columns(group.batch, values)
     if kind == Kind.KERNEL:
         configs = [
@@ -192,7 +221,7 @@ def _read_mtia(group: Group) -> None:
 
 
 def _read_syncs(group: Group) -> None:
-    values = group.piece.arguments(group.events, args.SyncArguments)
+    values = group.arguments(args.SyncArguments)
     for each in values:
         if each.stream in (-1, 2**32 - 1):
             each.stream = "all"
@@ -234,8 +263,9 @@ def _read_links(group: Group) -> None:
     group.batch.add("links", len(ids), time=group.start, track=group.threads(), kind=kinds, id=ids)
 
 
-def _read_labels(piece: Piece, batch: Batch, events: list[Event]) -> None:
-    events = [event for event in events if event.name in ("process_name", "thread_name")]
-    for event, each in zip(events, piece.arguments(events, args.LabelArguments), strict=True):
+def _read_labels(piece: Piece, batch: Batch, rows: Ints, events: list[Event]) -> None:
+    kept = [at for at, event in enumerate(events) if event.name in ("process_name", "thread_name")]
+    events = [events[at] for at in kept]
+    for event, each in zip(events, piece.arguments(rows[kept], events, args.LabelArguments), strict=True):
         thread = str(event.tid) if event.name == "thread_name" else None
         batch.labels[str(event.pid), thread] = str(each.name).strip()

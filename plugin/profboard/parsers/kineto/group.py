@@ -1,5 +1,7 @@
 """Events of one kind from one piece, and the columns that all kinds have."""
 
+import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from profboard.model.arrays import Ints
-from profboard.parsers.batch import Batch
-from profboard.parsers.chrome.decoding import NO_TIME, Event, Piece, nanoseconds
+from profboard.parsers.batch import Batch, Vocabulary
+from profboard.parsers.chrome.decoding import NO_TIME, Event, Piece, S, nanoseconds
 from profboard.parsers.kineto import arguments as args
 
 
@@ -34,8 +36,22 @@ class Group:
     def names(self) -> list[str]:
         return [event.name for event in self.events]
 
+    @functools.cached_property
+    def distinct_names(self) -> tuple[list[str], Ints]:
+        """The names, and which of them each event has."""
+        names = Vocabulary()
+        which = names.ids(self.names())
+        return names.values(), which
+
+    def arguments(self, kind: type[S]) -> list[S]:
+        return self.piece.arguments(self.record, self.events, kind)
+
     def threads(self) -> Ints:
-        return self.batch.ids("track", [(False, event.pid, event.tid) for event in self.events])
+        processes, threads = [event.pid for event in self.events], [event.tid for event in self.events]
+        count = len(threads)
+        if count and threads.count(threads[0]) == count and processes.count(processes[0]) == count:
+            return self.batch.ids("track", [(False, processes[0], threads[0])]).repeat(count)
+        return self.batch.ids("track", zip(itertools.repeat(False), processes, threads))
 
     def streams(self, values: Sequence[args.DeviceArguments | args.SyncArguments]) -> Ints:
         keys = [
@@ -60,12 +76,12 @@ class Group:
         self.batch.add(table, len(self.events), start=self.start, end=self.end, record=self.record, **columns)
 
 
-def timed(piece: Piece, batch: Batch, category: str, rows: list[int], events: list[Event]) -> Group:
+def timed(piece: Piece, batch: Batch, category: str, rows: Ints, events: list[Event]) -> Group:
     start = piece.starts(rows, events)
     duration = nanoseconds([event.dur for event in events]) if events[0].ph == "X" else np.zeros_like(start)
     if unusable := int((duration < 0).sum()):
         batch.notes["Events without a usable duration, kept with none: {count}."] += unusable
-    group = Group(piece, batch, category, events, np.array(rows), start, start + np.maximum(duration, 0))
+    group = Group(piece, batch, category, events, rows, start, start + np.maximum(duration, 0))
     if untimed := int((start == NO_TIME).sum()):
         batch.notes["Events dropped because they have no usable time: {count}."] += untimed
         return group.where((start != NO_TIME).tolist())

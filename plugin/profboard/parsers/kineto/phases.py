@@ -22,7 +22,7 @@ def derive_phases(profile: Profile) -> Phases:
         return profile.phases
 
     def named(pattern: str) -> Mask:
-        return profile.names_matching(pattern)[host.name]
+        return profile.named(host, pattern)
 
     def covered(rows: Mask | Ints) -> Intervals:
         return Intervals.union(host.start[rows], host.end[rows])

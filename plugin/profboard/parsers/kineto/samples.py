@@ -19,7 +19,7 @@ MEMORY_KINDS = {
 
 
 def read_memory(group: Group) -> None:
-    values = group.piece.arguments(group.events, args.MemoryArguments)
+    values = group.arguments(args.MemoryArguments)
     if not all(sized := [each.bytes is not None for each in values]):
         group.batch.notes["Memory events dropped because they have no size: {count}."] += sized.count(False)
         group, values = group.where(sized), [each for each in values if each.bytes is not None]

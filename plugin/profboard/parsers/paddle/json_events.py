@@ -56,7 +56,8 @@ class _Memory(Struct, gc=False):
     peak_reserved: Number = NONE
 
 
-def read_piece(piece: Piece, batch: Batch) -> None:
+def read_piece(text: bytes, batch: Batch) -> Piece:
+    piece = Piece(text, batch.notes)
     rows_by_category: dict[str | None, list[int]] = defaultdict(list)
     memory = []
     for row, event in enumerate(piece.events):
@@ -72,13 +73,14 @@ def read_piece(piece: Piece, batch: Batch) -> None:
             batch.notes[terms.UNKNOWN_TYPE] += len(rows)
         _read_events(piece, batch, terms.EVENT_KINDS.get(category or "", Kind.FRAMEWORK), rows)
     _read_memory(piece, batch, memory)
+    return piece
 
 
 def _read_events(piece: Piece, batch: Batch, kind: int, rows: list[int]) -> None:
     events = [piece.events[row] for row in rows]
     on_device = kind in terms.DEVICE_KINDS
     arguments: dict[int, type[_Times]] = {Kind.OPERATOR: _Operator, Kind.RUNTIME: _Call}
-    values: list[Any] = piece.arguments(events, _Work if on_device else arguments.get(kind, _Times))
+    values: list[Any] = piece.arguments(rows, events, _Work if on_device else arguments.get(kind, _Times))
     times = read_times(
         batch, events, [each.start_time for each in values], [each.end_time for each in values]
     )
@@ -152,7 +154,7 @@ def _device_columns(
 
 def _read_memory(piece: Piece, batch: Batch, rows: list[int]) -> None:
     events = [piece.events[row] for row in rows]
-    values, time = piece.arguments(events, _Memory), nanoseconds([event.ts for event in events])
+    values, time = piece.arguments(rows, events, _Memory), nanoseconds([event.ts for event in events])
     usable = (time != NO_TIME) & np.array([each.increase_bytes is not None for each in values], bool)
     if not usable.all():
         batch.notes[terms.UNUSABLE_MEMORY] += int((~usable).sum())

@@ -44,5 +44,5 @@ def judge(case: Case) -> Finding | None:
 def _is_exchange(case: Case, time: Intervals) -> bool:
     """Most of it moves activations or embeddings, which nothing done to the gradients would shorten."""
     device = case.profile.device
-    exchanges = case.profile.names_matching(r"(?i)SendRecv|All_?To_?All")[device.name]
+    exchanges = case.profile.named(device, r"(?i)SendRecv|All_?To_?All")
     return 2 * (covered(device, exchanges) & time).length > time.length

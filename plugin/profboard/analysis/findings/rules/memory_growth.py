@@ -15,7 +15,7 @@ _STEADY_SHARE = 0.75
 
 def judge(case: Case) -> Finding | None:
     recording = recording_of(case.profile)
-    if not case.steps.recorded and recording.names_matching(f"^{_OPTIMIZER_STEP}")[recording.host.name].any():
+    if not case.steps.recorded and recording.named(recording.host, f"^{_OPTIMIZER_STEP}").any():
         # Each update ends an iteration, whether or not steps were marked.
         recording = recording.with_step_range(f"{_OPTIMIZER_STEP}*")
     steady = list(filter(_is_steady, growth_by_place(recording)))

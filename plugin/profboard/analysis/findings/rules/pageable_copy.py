@@ -19,7 +19,7 @@ def judge(case: Case) -> Finding | None:
     if case.device is None:
         return None
     is_large = np.where(device.bytes >= 0, device.bytes >= _LEAST_BYTES, device.duration >= _LEAST_NS)
-    is_pageable = profile.names_matching("Pageable")[device.name] & device.of_kind(Kind.COPY)
+    is_pageable = profile.named(device, "Pageable") & device.of_kind(Kind.COPY)
     rows = np.flatnonzero(case.device_work & is_pageable & is_large)
     launches = device.launch[rows]
     copying = covered(device, rows) & device_activity(profile)[case.device].exposed_copies

@@ -102,7 +102,7 @@ def _warm_up(case: Case) -> Iterator[_Doubt]:
     compiling = covered(case.profile.host, find_markers(case.profile).compiling)
     host = case.profile.host
     starting = host.of_kind(Kind.RUNTIME) & (host.duration >= _STARTING_CALL_NS)
-    starting &= ~case.profile.names_matching(BLOCKING_CALL)[host.name]
+    starting &= ~case.profile.named(host, BLOCKING_CALL)
     claimed = case.claim(
         (compiling | covered(host, starting) | case.named(_WARMING_UP)) & case.host_matters, MAJOR_SHARE
     )
@@ -134,9 +134,7 @@ def _unexplained_idle(case: Case) -> Iterator[_Doubt]:
 def _overhead(case: Case) -> Iterator[_Doubt]:
     marks, frames, exposed = case.profile.marks, case.profile.frames, case.host_matters & case.windows
     # A full command buffer is the device being behind, not the profiler at work.
-    is_overhead = (
-        marks.of_kind(Kind.OVERHEAD) & ~case.profile.names_matching("Command Buffer Full")[marks.name]
-    )
+    is_overhead = marks.of_kind(Kind.OVERHEAD) & ~case.profile.named(marks, "Command Buffer Full")
     recorded = case.claim(covered(marks, is_overhead) & exposed, MAJOR_SHARE).length
     calls = int((exposed.locate(frames.start) >= 0).sum())
     if recorded:

@@ -1,0 +1,25 @@
+"""The fast paths of the array helpers against NumPy's and Python's plain ones."""
+
+import numpy as np
+import pytest
+
+from profboard.model.arrays import group_rows, search
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize(("known", "runs"), [(0, 1), (1, 1), (50, 1), (50, 4), (50, 5000), (5000, 2)])
+def test_search(known, runs, side):
+    random = np.random.default_rng(known + runs)
+    ordered = np.sort(random.integers(10, 90, known))
+    wanted = np.sort(random.integers(0, 100, (runs, 10_000 // runs))).ravel()
+    assert search(ordered, wanted, side).tolist() == np.searchsorted(ordered, wanted, side).tolist()
+
+
+@pytest.mark.parametrize("width", [2, 100, 1_000_000])
+def test_group_rows(width):
+    columns = np.random.default_rng(width).integers(-1, width, (3, 200)).repeat(2, axis=1)
+    keys = list(zip(*columns.tolist(), strict=True))
+    distinct = sorted(set(keys))
+    groups, firsts = group_rows(*columns)
+    assert groups.tolist() == [distinct.index(key) for key in keys]
+    assert firsts.tolist() == [keys.index(key) for key in distinct]
