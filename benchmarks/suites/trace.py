@@ -17,8 +17,8 @@ from benchmarks.harness.workspace import folder_bytes, scratch_dir
 _JSON_EVENTS = 14_500_000
 _WIDTH, _HEIGHT = 1600, 900
 # Pixels and lanes: the most that timeline/tiles.ts asks for at once, and all that the window shows.
-_LARGEST_REQUEST, _WHOLE_SCREEN = (1024, 32), (1270, 42)
-_WINDOWS_PER_ZOOM = 20
+_LARGEST_REQUEST, _WHOLE_SCREEN = (1024, 16), (1270, 42)
+_WINDOWS_PER_ZOOM = 42
 _DRAWN = ".trace-lanes canvas[aria-busy=false]"
 # From the whole trace to single events and back, with pans at three depths.
 _HELD_KEYS = [("w", 1.0), ("d", 1.5), ("w", 1.0), ("a", 1.5), ("w", 1.0), ("d", 1.5), ("s", 3.0)]
@@ -99,7 +99,7 @@ def _sweep(server: Server, run: str, outline: dict[str, Any], pixels: int, lanes
             replies.append(server.view("trace/window", run=run, pixels=pixels, **query))
         times.append(float(np.percentile([reply.wall_s for reply in replies], 95)))
         sizes += [len(reply.body) for reply in replies]
-        length = length * 2 // 3
+        length //= 3
     return max(times), max(sizes)
 
 

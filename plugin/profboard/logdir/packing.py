@@ -8,6 +8,7 @@ The pickle can name only this package's data classes, so a shared cache cannot r
 import dataclasses
 import enum
 import io
+import math
 import mmap
 import pickle
 import struct
@@ -82,7 +83,7 @@ class _Reader(pickle.Unpickler):
         content = self._content
         if module == __name__ and name == _array.__name__:
             return lambda dtype, shape, offset: np.frombuffer(
-                content, dtype, int(np.prod(shape)), offset
+                content, dtype, math.prod(shape), offset
             ).reshape(shape)
         if module == __name__ and name == _constant.__name__:
             return _constant

@@ -20,8 +20,8 @@ const DASHED = "path://M0,0h7v2h-7zM11,0h7v2h-7z";
 const LINES = [
   { name: "Allocated", key: "allocated_bytes", category: "allocated", peak: false },
   { name: "Reserved", key: "reserved_bytes", category: "reserved", peak: false },
-  { name: "Peak allocated", key: "peak_allocated_bytes", category: "allocated", peak: true },
-  { name: "Peak reserved", key: "peak_reserved_bytes", category: "reserved", peak: true },
+  { name: "Highest allocated so far", key: "peak_allocated_bytes", category: "allocated", peak: true },
+  { name: "Highest reserved so far", key: "peak_reserved_bytes", category: "reserved", peak: true },
 ] as const;
 
 type Drawn = Omit<Point, "peak_allocated_bytes"> & { peak_allocated_bytes: number | null };

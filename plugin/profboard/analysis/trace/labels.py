@@ -1,5 +1,7 @@
 """The word for what an event is, which gives it its colour."""
 
+import functools
+
 from profboard.analysis.kernel_names import classify
 from profboard.model.events import Kind
 
@@ -21,6 +23,7 @@ _CATEGORIES = {
 }
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def category_of(kind: int, name: str) -> str | None:
     """A kernel's is its family. None where the file's events mean nothing to us."""
     return classify(name)[0] if kind == Kind.KERNEL else _CATEGORIES.get(Kind(kind))

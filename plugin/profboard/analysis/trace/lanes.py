@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from profboard.analysis.trace.numbers import differences
 from profboard.model.arrays import Ints
 
 # A lane with no more events than one in this many pixels has all of them listed, however small.
@@ -40,7 +41,10 @@ class Lane:
 
     def overlapping(self, start: int, end: int) -> Ints:
         """The rows in a half-open window."""
-        first, last = np.searchsorted(self.rows, self.rows_at(np.array([start, end]))).tolist()
+        return self.reaching(start, *np.searchsorted(self.rows, self.rows_at(np.array([start, end]))))
+
+    def reaching(self, start: int, first: int, last: int) -> Ints:
+        """The rows at these positions, and the one before if it lasts beyond `start`."""
         reaches_in = first > 0 and self.source.end[self.rows[first - 1]] > start
         return self.rows[first - int(reaches_in) : last]
 
@@ -54,12 +58,12 @@ class Pixels:
         self.widest_ns = int(self.widths.max())
         self._rows: dict[tuple[Source, int], Ints] = {}
 
-    def positions(self, lane: Lane) -> Ints:
-        """How many of the lane's events start before each edge. A track's lanes share the search in time."""
+    def track_rows(self, lane: Lane) -> Ints:
+        """`Lane.rows_at` the edges, which a track's lanes share."""
         track = lane.source, lane.track_rows.start
         if track not in self._rows:
             self._rows[track] = lane.rows_at(self.edges)
-        return np.searchsorted(lane.rows, self._rows[track])
+        return self._rows[track]
 
 
 @dataclass(frozen=True)
@@ -78,18 +82,18 @@ class Picture:
 
 def picture(lane: Lane, pixels: Pixels) -> Picture:
     edges, pixel_ns = pixels.edges, pixels.widest_ns
-    rows = lane.overlapping(int(edges[0]), int(edges[-1]))
+    rows = lane.reaching(int(edges[0]), *lane.rows.searchsorted(pixels.track_rows(lane)[[0, -1]]))
     if pixel_ns <= 1 or len(rows) * _SPARSE_PIXELS < len(edges):
         return Picture(rows, 0, rows[:0], rows[:0], rows[:0])
 
     # Nothing in a lane overlaps, so an event as wide as a pixel is the last to start before some edge.
-    position = pixels.positions(lane)
+    position = lane.rows.searchsorted(pixels.track_rows(lane))
     last = lane.rows[np.maximum(position - 1, 0)]
     last_start, last_end = lane.source.start[last], lane.source.end[last]
     is_wide = (position > 0) & (last_end - last_start >= pixel_ns)
     spill = np.where((position > 0) & ~is_wide, np.maximum(last_end - edges, 0), 0)
     exact = last[is_wide & (last_end > edges[0])]
-    exact = exact[np.diff(exact, prepend=-1) > 0]
+    exact = exact[differences(exact, -1) > 0]
 
     first, after = position[:-1] - (spill[:-1] > 0), position[1:] - is_wide[1:]
     pixel = np.flatnonzero(after > first)
@@ -97,5 +101,5 @@ def picture(lane: Lane, pixels: Pixels) -> Picture:
     before = lane.elapsed[position[pixel]] - spill[pixel]
     through = lane.elapsed[after] - spill[pixel + 1]
     middle = np.searchsorted(lane.elapsed, (before + through) // 2, "right") - 1
-    typical = lane.rows[np.clip(middle, first, after - 1)]
+    typical = lane.rows[np.minimum(np.maximum(middle, first), after - 1)]
     return Picture(exact, len(rows) - len(exact), pixel, through - before, typical)

@@ -10,7 +10,7 @@ from profboard.analysis.result import Result
 from profboard.analysis.trace.counters import Series
 from profboard.analysis.trace.labels import category_of
 from profboard.analysis.trace.lanes import Lane, Pixels, Source, picture
-from profboard.analysis.trace.numbers import pack_numbers
+from profboard.analysis.trace.numbers import differences, pack_numbers
 from profboard.analysis.trace.tracks import TimelineTrack, timeline_tracks
 from profboard.errors import UsageError
 from profboard.model.arrays import Ints
@@ -19,6 +19,7 @@ from profboard.model.profile import Profile
 
 _TRACK = re.compile(r"([^:]+)(?::([0-9]{1,9})-([0-9]{1,9}))?")
 _LONGEST_NAME = 240
+_KINDS = len(Kind)
 _DENSITIES = np.frombuffer(b"0123456789", np.uint8)
 
 
@@ -123,29 +124,34 @@ class _Labels:
 
     def __init__(self) -> None:
         self.entries: list[Label] = []
-        self._positions: dict[tuple[Source, int], int] = {}
+        self._positions: dict[Source, dict[int, int]] = {}
 
     def of(self, source: Source, rows: Ints) -> tuple[list[int], Ints]:
         """The labels that these rows use, and which of those each row has."""
-        codes = source.name[rows].astype(np.int64) * len(Kind) + source.kind[rows]
-        distinct, which = np.unique(codes, return_inverse=True)
-        return [self._position(source, code) for code in distinct.tolist()], which
+        codes = source.name[rows].astype(np.int64) * _KINDS + source.kind[rows]
+        ordered = np.sort(codes)
+        distinct = ordered[differences(ordered, -1) > 0]
+        positions = self._positions.setdefault(source, {})
+        for code in distinct.tolist():
+            if code not in positions:
+                positions[code] = len(self.entries)
+                self.entries.append(_label(source, *divmod(code, _KINDS)))
+        return [positions[code] for code in distinct.tolist()], distinct.searchsorted(codes)
 
-    def _position(self, source: Source, code: int) -> int:
-        if (source, code) not in self._positions:
-            name_id, kind = divmod(code, len(Kind))
-            name, is_event = source.names[name_id], source.first_id is not None
-            category = category_of(kind, name) or (None if is_event else name)
-            self._positions[source, code] = len(self.entries)
-            self.entries.append(Label(name[:_LONGEST_NAME], category, name_id if is_event else None))
-        return self._positions[source, code]
+
+def _label(source: Source, name_id: int, kind: int) -> Label:
+    name, is_event = source.names[name_id], source.first_id is not None
+    category = category_of(kind, name) or (None if is_event else name)
+    return Label(name[:_LONGEST_NAME], category, name_id if is_event else None)
 
 
 def _lane(key: str, number: int, lane: Lane, pixels: Pixels, labels: _Labels) -> LaneWindow | None:
     shown, source = picture(lane, pixels), lane.source
     if not len(shown.exact) and not shown.merged:
         return None
-    times = np.column_stack([source.start[shown.exact], source.end[shown.exact]]).ravel()
+    times = np.empty(2 * len(shown.exact), np.int64)
+    times[::2], times[1::2] = source.start[shown.exact], source.end[shown.exact]
+    first = int(times[0] if len(times) else pixels.edges[0])
     density = np.full(len(pixels.widths), ord("."), np.uint8)
     density[shown.pixel] = _DENSITIES[np.minimum(shown.covered * 10 // pixels.widths[shown.pixel], 9)]
     used, which = labels.of(source, np.concatenate([shown.exact, shown.typical]))
@@ -153,10 +159,10 @@ def _lane(key: str, number: int, lane: Lane, pixels: Pixels, labels: _Labels) ->
         key,
         number,
         used,
-        int(times[0] - pixels.edges[0]) if len(times) else 0,
-        pack_numbers(np.diff(times, prepend=times[:1])),
+        first - int(pixels.edges[0]),
+        pack_numbers(differences(times, first)),
         pack_numbers(which[: len(shown.exact)]),
-        None if source.first_id is None else pack_numbers(np.diff(shown.exact, prepend=-source.first_id)),
+        None if source.first_id is None else pack_numbers(differences(shown.exact, -source.first_id)),
         shown.merged,
         density.tobytes().rstrip(b".").decode(),
         pack_numbers(which[len(shown.exact) :]),

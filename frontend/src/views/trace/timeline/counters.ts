@@ -1,11 +1,13 @@
 import type { TrackEntry } from "../../../generated/trace";
 import type { Hue } from "../../../ui";
+import { channelsOf, pixel, rgbOf } from "./inks";
 import type { Band } from "./layout";
 import { counterText, type Scene } from "./scene";
 import { pixelOf, TILE_PIXELS } from "./tile";
 import type { Piece } from "./tiles";
 import type { Viewport } from "./viewport";
 
+const FILL_OPACITY = 0.4;
 const HUES: Partial<Record<TrackEntry["kind"], Hue>> = {
   utilisation: "green",
   queue: "pink",
@@ -31,6 +33,25 @@ function valuesOn(view: Viewport, pieces: Piece[], mean: boolean): Float64Array 
   return values;
 }
 
+const scratch = document.createElement("canvas");
+
+/** A line and the area between it and `zero`, as one image: a call for each pixel would take a whole frame. */
+function area(levels: Float64Array, zero: number, height: number, rgb: number): HTMLCanvasElement {
+  const width = levels.length;
+  if (scratch.width < width || scratch.height < height) Object.assign(scratch, { width, height });
+  const image = new ImageData(width, height);
+  const pixels = new Uint32Array(image.data.buffer);
+  const [fill, line] = [pixel(rgb, FILL_OPACITY), pixel(rgb, 1)];
+  for (let x = 0; x < width; x++) {
+    const level = levels[x] as number;
+    if (Number.isNaN(level)) continue;
+    for (let y = Math.min(level, zero); y < Math.max(level, zero); y++) pixels[y * width + x] = fill;
+    pixels[(level - 1) * width + x] = line;
+  }
+  scratch.getContext("2d")?.putImageData(image, 0, 0);
+  return scratch;
+}
+
 export function drawCounter(
   context: CanvasRenderingContext2D,
   band: Band,
@@ -42,21 +63,14 @@ export function drawCounter(
   const span = (highest ?? 0) - (lowest ?? 0) || 1;
   const top = screen.top(band) + 3;
   const height = band.height - 5;
-  const yOf = (value: number) => Math.round(top + height * (1 - (value - (lowest ?? 0)) / span));
+  const yOf = (value: number) => 1 + Math.round(height * (1 - (value - (lowest ?? 0)) / span));
   const zero = yOf(0);
   const levels = valuesOn(view, pieces, kind === "utilisation").map(yOf);
-  const eachRun = (draw: (x: number, width: number, y: number) => void) => {
-    for (let x = 0, from = 0; x < levels.length; x++) {
-      if (levels[x + 1] === levels[x]) continue;
-      if (!Number.isNaN(levels[x])) draw(from, x + 1 - from, levels[x] as number);
-      from = x + 1;
-    }
-  };
-  context.fillStyle = colors.hue(HUES[kind] ?? "indigo");
-  context.globalAlpha = lit ? 0.12 : 0.4;
-  eachRun((x, width, y) => context.fillRect(x, y, width, zero - y));
+  const picture = area(levels, zero, height + 2, rgbOf(channelsOf(colors.hue(HUES[kind] ?? "indigo"))));
+  context.imageSmoothingEnabled = false;
   context.globalAlpha = lit ? 0.3 : 1;
-  eachRun((x, width, y) => context.fillRect(x, y - 1, width, 1));
+  context.drawImage(picture, 0, 0, levels.length, height + 2, 0, top - 1, levels.length, height + 2);
+  context.globalAlpha = 1;
   if (!band.collapsed) {
     const text = counterText(band.track, highest ?? 0, format);
     context.globalAlpha = 0.75;

@@ -22,6 +22,18 @@ export function eventColor(colors: Colors, name: string, category: string | null
   return category === "module" ? colors.hue("olive") : colors.category(category ?? name);
 }
 
+export function channelsOf(hex: string): number[] {
+  return [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
+}
+
+export function rgbOf(channels: number[]): number {
+  return channels.reduceRight((rgb, channel) => (rgb << 8) | channel);
+}
+
+export function pixel(rgb: number, opacity: number): number {
+  return ((Math.round(opacity * 255) << 24) | rgb) >>> 0;
+}
+
 export class Inks {
   private known = new Map<SourceLabel, Ink>();
 
@@ -46,12 +58,11 @@ export class Inks {
     const byName = this.colouring === "name" && isEvent;
     const base = byName ? this.colors.series(hash) : eventColor(this.colors, name, category);
     const shade = isEvent ? (SHADES[(hash >>> 8) % SHADES.length] as number) : 0;
-    const channels = [1, 3, 5].map((at) => {
-      const value = Number.parseInt(base.slice(at, at + 2), 16);
-      return Math.round(value + (shade > 0 ? 255 - value : value) * shade);
-    });
+    const channels = channelsOf(base).map((value) =>
+      Math.round(value + (shade > 0 ? 255 - value : value) * shade),
+    );
     return {
-      rgb: channels.reduceRight((rgb, channel) => (rgb << 8) | channel),
+      rgb: rgbOf(channels),
       text: shortName(name).replace(/^autograd::engine::evaluate_function: /, "evaluate: "),
       textColor: textOn(`#${channels.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`),
       lit: !this.matches || !isEvent || (this.matches.get(source)?.has(name_id) ?? false),

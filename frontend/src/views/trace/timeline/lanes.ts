@@ -2,7 +2,7 @@
  * Draws lanes. Each becomes one row of pixels in an image, which is then stretched to the lane's height:
  * so a frame costs one canvas call per lane and label, however many events there are.
  */
-import type { Ink } from "./inks";
+import { type Ink, pixel } from "./inks";
 import type { Scene } from "./scene";
 import { EMPTY, firstReaching, pixelOf, type SourceLabel, TILE_PIXELS } from "./tile";
 import type { Piece } from "./tiles";
@@ -26,10 +26,6 @@ interface Caption {
   left: number;
   right: number;
   middle: number;
-}
-
-function pixel(ink: Ink, opacity: number): number {
-  return ((Math.round(opacity * 255) << 24) | ink.rgb) >>> 0;
 }
 
 function opacityFor(covered: number): number {
@@ -75,7 +71,7 @@ export class LanePainter {
       const density = tile.density[at] as number;
       if (density === EMPTY) continue;
       const ink = inks.of(tile.blockLabels[at] as SourceLabel);
-      const color = pixel(ink, opacityFor(density / 9) * (ink.lit && !lit ? 1 : DIMMED));
+      const color = pixel(ink.rgb, opacityFor(density / 9) * (ink.lit && !lit ? 1 : DIMMED));
       const left = Math.max(0, Math.floor(origin + at * step));
       const right = Math.min(row.length, Math.max(left + 1, Math.floor(origin + (at + 1) * step)));
       // Opacity is the highest byte, so the denser of two blocks wins.
@@ -107,9 +103,9 @@ export class LanePainter {
         const opacity = opacityFor(Math.max(to - from, 1 / view.nsPerPixel)) * (lit ? 1 : DIMMED);
         const left = Math.max(0, Math.floor(from * ratio));
         const right = Math.min(row.length, Math.max(left + 1, Math.floor(to * ratio)));
-        const color = pixel(ink, opacity);
+        const color = pixel(ink.rgb, opacity);
         if (right - left > 1 || color > (row[left] as number)) row.fill(color, left, right);
-        if (to - from >= 4 && to <= view.width) row[right - 1] = pixel(ink, opacity * 0.35);
+        if (to - from >= 4 && to <= view.width) row[right - 1] = pixel(ink.rgb, opacity * 0.35);
         if (height > 10 && (right - left) / ratio >= LEAST_LABEL_WIDTH) {
           this.captions.push({
             ink,

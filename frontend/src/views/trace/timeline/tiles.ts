@@ -8,7 +8,7 @@ import { boundsIn, type Range, type Source, type Track } from "../model";
 import { counterTile, emptyTile, laneTile, type SourceLabel, TILE_PIXELS, type Tile } from "./tile";
 
 const MOST_REQUESTS = 3;
-const LANES_PER_REQUEST = 32;
+const LANES_PER_REQUEST = 16;
 const COARSER_LEVELS = 16;
 const FINER_LEVELS = 3;
 /** In events and pixels, of which each takes under 40 bytes. */
