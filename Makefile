@@ -35,7 +35,7 @@ vitest: types
 	$(NPM) test
 
 pytest: setup
-	"$(BIN)/pytest" --numprocesses auto --dist loadfile $(ARGS)
+	"$(BIN)/pytest" --numprocesses auto --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: ruff-check ruff-format mypy layers tsc biome ## Check style, types and layers
 

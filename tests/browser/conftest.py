@@ -19,6 +19,8 @@ from tests.support.samples import DEMO, REPOSITORY
 BUNDLE = REPOSITORY / "plugin/profboard/web/static/index.js"
 AXE = REPOSITORY / "frontend/node_modules/axe-core/axe.min.js"
 TIMEOUT_S = 60
+# Under TensorBoard's header this leaves 1280 × 736, the size of a notebook cell.
+WINDOW = {"width": 1280, "height": 800}
 
 expect.set_options(timeout=TIMEOUT_S * 1000 / 4)
 
@@ -77,7 +79,7 @@ def start_tensorboard(tmp_path_factory):
 
 
 # Playwright keeps an event loop running in this thread, which must not outlive the browser tests.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     executable = shutil.which("chromium") or shutil.which("chromium-browser")
     with sync_playwright() as playwright:
@@ -97,6 +99,7 @@ class Tab:
         self.page = None
         self.errors = []
         self._allowed = []
+        self._emptied_from = None
         window.set_default_timeout(TIMEOUT_S * 1000 / 2)
         window.on("console", self._on_console)
         window.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
@@ -120,9 +123,26 @@ class Tab:
     def open(self, view="overview", **state):
         """Go to a view with this URL state, and return the frame once it has loaded."""
         self.window.goto(f"{self.url}#profiler&{urlencode({'view': view, **state}, quote_via=quote)}")
+        if address := self._emptied_from:
+            self._emptied_from = None
+            self.page.goto(address)
         self._find_frame()
         self.page.wait_for_selector(f"[data-view={view}]", state="attached")
         return self.settle()
+
+    def reset(self):
+        """Unload the tab but not TensorBoard's own page, which takes seconds to start."""
+        if not self.window.url.startswith(f"{self.url}#"):
+            self._emptied_from = None
+        elif not self._emptied_from:
+            self._emptied_from = self.page.url
+            self.page.goto("about:blank")
+        self.window.unroute_all(behavior="ignoreErrors")
+        self.window.evaluate("document.body.classList.remove('dark-mode')")
+        self.window.set_viewport_size(WINDOW)
+        self.window.mouse.move(0, 0)
+        self.errors.clear()
+        self._allowed.clear()
 
     def reload(self):
         self.window.reload()
@@ -213,9 +233,8 @@ def new_tab(browser):
     """`new_tab(url)` gives a Tab on that TensorBoard. A console error in it fails the test."""
     tabs = []
 
-    def create(url, width=1280, height=800):
-        # Under TensorBoard's header this leaves 1280 × 736, the size of a notebook cell.
-        context = browser.new_context(viewport={"width": width, "height": height}, locale="en-US")
+    def create(url, **size):
+        context = browser.new_context(viewport=WINDOW | size, locale="en-US")
         tabs.append(Tab(context.new_page(), url))
         return tabs[-1]
 
@@ -226,7 +245,16 @@ def new_tab(browser):
     assert errors == []
 
 
+@pytest.fixture(scope="package")
+def kept_tab(tensorboard, browser):
+    with browser.new_context(viewport=WINDOW, locale="en-US") as context:
+        yield Tab(context.new_page(), tensorboard)
+
+
 @pytest.fixture
-def tab(tensorboard, new_tab):
-    """The Profiler tab on demo_logs."""
-    return new_tab(tensorboard)
+def tab(kept_tab):
+    """The Profiler tab on demo_logs. A console error in it fails the test."""
+    yield kept_tab
+    errors = kept_tab.unexpected_errors()
+    kept_tab.reset()
+    assert errors == []

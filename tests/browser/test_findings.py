@@ -29,10 +29,10 @@ def test_a_healthy_run_gets_a_sentence(tab):
     expect(page.locator(".answer")).to_contain_text("Nothing major was found. The device computes for 98")
 
 
-def test_a_name_from_the_trace_stays_text(tab, start_tensorboard, tmp_path):
+def test_a_name_from_the_trace_stays_text(new_tab, start_tensorboard, tmp_path):
     name = "<img src=x onerror=alert(1)>"
     Trace().step(1, 0, 1000).loader(0, 900).frame(f"a.py(1): {name}", 1, 800).write(tmp_path / "w.json")
-    tab.url = start_tensorboard("--logdir", tmp_path)
+    tab = new_tab(start_tensorboard("--logdir", tmp_path))
     page = tab.open("findings")
     expect(page.locator(".finding")).to_contain_text(name)
     assert page.locator("main img").count() == 0

@@ -35,7 +35,8 @@ def test_search_expand_and_group_by_shapes(tab):
     expect(parts.get_by_role("link", name="aten::linear").locator("[title^='aten::addmm: ']")).to_be_visible()
 
 
-def test_100000_rows_scroll_sort_and_export_with_names_as_text(tab):
+def test_100000_rows_scroll_sort_and_export_with_names_as_text(tensorboard, new_tab):
+    tab = new_tab(tensorboard)
     reply = tab.api("operators", run="cpu_gpt")
     names = ["<img src=x>", "=SUM(A1)", *(f"op{i}" for i in range(2, 100_000))]
     blank = dict.fromkeys(reply["rows"][0])
