@@ -42,6 +42,7 @@ def run(options: Options) -> Iterator[Figure]:
             with tensorboard(trace.logdir, cache=cache) as server:
                 outline = server.view("trace", run=trace.run).json()
                 yield Figure("Events on the timeline", outline["events"], "count")
+                server.wait_until_idle()
             yield Figure("Cache against the JSON", folder_bytes(cache) / trace.size_bytes, "share")
             with tensorboard(trace.logdir, cache=cache) as server:
                 with profiler_tab(server, _WIDTH, _HEIGHT) as tab:

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import cast
 
+import msgspec
+
 from profboard.analysis.compare.digest import Digest, digest
 from profboard.analysis.compare.summary import Comparison, compare
 from profboard.logdir.catalog import Span
 from profboard.model.memo import apart
 from profboard.model.profile import Profile
 from profboard.views.base.dispatch import call
+from profboard.views.base.prepared import Prepared
 from profboard.views.base.selection import Selection
 from profboard.views.base.view import StepOptions, View
 from profboard.views.findings import find
@@ -69,8 +72,16 @@ def _digest(selection: Selection, step: str | None) -> Digest:
     return cast(Digest, call(_answer_digest, passing, {"step": step}))
 
 
+@Prepared
+def _of_all_steps(profile: Profile) -> Digest:
+    return digest(profile, None, [])
+
+
 def _answer_digest(selection: Selection, options: StepOptions) -> Digest:
-    return digest(selection.profile(), options.step, find(selection, options.step).findings)
+    found = find(selection, options.step).findings
+    if options.step is None:
+        return msgspec.structs.replace(_of_all_steps.of(selection), findings=found)
+    return digest(selection.profile(), options.step, found)
 
 
 _TIMES = ("base_us", "new_us", "delta_us", "noise")
@@ -90,4 +101,5 @@ VIEW = View(
         "ranges": _ROW,
         "collectives": _ROW,
     },
+    prepare=(_of_all_steps.ahead,),
 )

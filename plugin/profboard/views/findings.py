@@ -4,13 +4,23 @@ from profboard.analysis.activity import is_communication
 from profboard.analysis.distributed.report import Distributed
 from profboard.analysis.findings.summary import Findings, findings
 from profboard.model.events import Kind
+from profboard.model.profile import Profile
+from profboard.views.base.prepared import Prepared
 from profboard.views.base.selection import Selection
 from profboard.views.base.view import StepOptions, View
 from profboard.views.distributed import compare_workers
 
 
+@Prepared
+def _of_a_lone_worker(profile: Profile) -> Findings:
+    return findings(profile)
+
+
 def find(selection: Selection, step: str | None = None) -> Findings:
-    return findings(selection.profile(), step, selection.worker.name, _job(selection, step))
+    job = _job(selection, step)
+    if job is None and step is None:
+        return _of_a_lone_worker.of(selection)
+    return findings(selection.profile(), step, selection.worker.name, job)
 
 
 def answer(selection: Selection, options: StepOptions) -> Findings:
@@ -27,4 +37,5 @@ def _job(selection: Selection, step: str | None) -> Distributed | None:
 VIEW = View(
     answer,
     tables={"findings": ("severity", "title", "at_stake_us", "at_stake_share", "at_stake_bytes", "source")},
+    prepare=(_of_a_lone_worker.ahead,),
 )

@@ -7,7 +7,9 @@ from msgspec import Meta
 from profboard.analysis.operators.parts import OperatorChildren, OperatorParts, Side, children, parts
 from profboard.analysis.operators.table import Grouping, Operators, operators
 from profboard.analysis.roofline.operators import Roofline, add_rates, roofline
+from profboard.model.profile import Profile
 from profboard.views.base.peaks import PeakOptions
+from profboard.views.base.prepared import Prepared
 from profboard.views.base.selection import Selection
 from profboard.views.base.view import StepOptions, View
 
@@ -28,10 +30,19 @@ class PartsOptions(StepOptions, frozen=True, kw_only=True):
     top: Annotated[int, Meta(ge=1, le=1000, description="for the part parts: how many operators")] = 10
 
 
-def answer(selection: Selection, options: TableOptions) -> Operators:
-    table = operators(selection.profile(), options.group, options.step)
-    add_rates(table, selection.profile(), options.group, options.step, options.supplied)
+def _table(profile: Profile, options: TableOptions) -> Operators:
+    table = operators(profile, options.group, options.step)
+    add_rates(table, profile, options.group, options.step, options.supplied)
     return table
+
+
+@Prepared
+def _usual_table(profile: Profile) -> Operators:
+    return _table(profile, TableOptions())
+
+
+def answer(selection: Selection, options: TableOptions) -> Operators:
+    return _usual_table.of(selection) if options == TableOptions() else _table(selection.profile(), options)
 
 
 def answer_roofline(selection: Selection, options: PeakOptions) -> Roofline:
@@ -68,4 +79,5 @@ VIEW = View(
             "parts",
         )
     },
+    prepare=(_usual_table.ahead,),
 )

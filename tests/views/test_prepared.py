@@ -1,0 +1,33 @@
+"""Results that were made ahead of time are those that a request would have made."""
+
+from dataclasses import replace
+
+import pytest
+
+import profboard
+from profboard.views.base import prepared
+from profboard.views.base.paths import select_path
+from profboard.views.base.view import preparations
+from tests.support.samples import DEMO
+
+
+def results(run):
+    loaded = profboard.load(DEMO / run)
+    return [view().to_dict() for view in (loaded.operators, loaded.findings, loaded.compare)]
+
+
+@pytest.mark.parametrize("run", ["gpt_sync_bound", "memory_leak", "ddp_straggler"])
+def test_prepared_results_are_the_same(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PROFBOARD_CACHE", str(tmp_path / "on request"))
+    wanted = results(run)
+
+    monkeypatch.setenv("PROFBOARD_CACHE", str(tmp_path / "ahead"))
+    monkeypatch.setattr(prepared, "LEAST_EVENTS", 0)
+    selection = select_path(DEMO / run)
+    alone = selection.library.profile(replace(selection.span, companions=()))
+    for derive in preparations():
+        derive(alone)
+    if run == "gpt_sync_bound":
+        for computation in ("operators.operators", "findings.findings", "compare.digest"):
+            monkeypatch.delattr(f"profboard.views.{computation}")
+    assert results(run) == wanted
