@@ -27,7 +27,7 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of (default: 3)")
     parser.add_argument("--kind", choices=KINDS, help="use one kind of trace (default: both)")
     parser.add_argument(
-        "--peer-limit", type=float, default=150, metavar="SECONDS", help="when to stop a peer (default: 150)"
+        "--peer-limit", type=float, default=240, metavar="SECONDS", help="when to stop a peer (default: 240)"
     )
     parser.add_argument(
         "--prepare", action="store_true", help="build inputs and install peers; measure nothing"
