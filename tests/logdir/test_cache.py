@@ -112,3 +112,13 @@ def test_two_servers_share_a_cache_that_is_too_small_for_both(tmp_path, monkeypa
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda client: totals(client, 12), clients * 2))
     assert answers == [list(range(100, 112))] * 4
+
+
+def test_a_large_value_is_checked_to_its_last_byte(tmp_path):
+    entry, values = Entry(str(tmp_path), "key"), np.arange(2_500_000)
+    entry.write("large", values)
+    assert np.array_equal(entry.get("large"), values)
+    with (tmp_path / entry.file_name("large")).open("r+b") as file:
+        file.seek(values.nbytes - 1)
+        file.write(b"x")
+    assert entry.get("large") is None

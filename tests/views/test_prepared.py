@@ -13,7 +13,7 @@ from tests.support.samples import DEMO
 
 def results(run):
     loaded = profboard.load(DEMO / run)
-    return [view().to_dict() for view in (loaded.operators, loaded.findings, loaded.compare)]
+    return [view().to_dict() for view in (loaded.overview, loaded.operators, loaded.findings, loaded.compare)]
 
 
 @pytest.mark.parametrize("run", ["gpt_sync_bound", "memory_leak", "ddp_straggler"])
@@ -28,6 +28,11 @@ def test_prepared_results_are_the_same(run, tmp_path, monkeypatch):
     for derive in preparations():
         derive(alone)
     if run == "gpt_sync_bound":
-        for computation in ("operators.operators", "findings.findings", "compare.digest"):
+        for computation in (
+            "overview.overview",
+            "operators.operators",
+            "findings.findings",
+            "compare.digest",
+        ):
             monkeypatch.delattr(f"profboard.views.{computation}")
     assert results(run) == wanted

@@ -15,13 +15,15 @@ from profboard.logdir.catalog import ProfileFile, Span
 from profboard.logdir.job import Job, is_large, parse, reference, weight
 from profboard.logdir.lane import Lane, Task, usable_cores
 from profboard.logdir.preparer import Preparer
-from profboard.model.memo import stored_name
+from profboard.model.memo import forget, stored_name
 from profboard.model.profile import Profile
 
 T = TypeVar("T")
 
 _OPEN_PROFILES = 32
 _OPEN_EVENTS = 30_000_000
+# Of the profiles with this many events, only the latest two keep what was derived from them.
+_BULKY_EVENTS = 200_000
 _MOST_PROCESSES = 16
 _LARGE_AT_ONCE = 2
 _MOST_OWN_BYTES = 80 << 20
@@ -256,6 +258,8 @@ class Library:
                 len(self._open) > _OPEN_PROFILES or sum(map(_events, self._open.values())) > _OPEN_EVENTS
             ):
                 del self._open[next(iter(self._open))]
+            for each in [each for each in self._open.values() if _events(each) >= _BULKY_EVENTS][:-2]:
+                forget(each)
             return profile
 
 

@@ -7,12 +7,14 @@ The pickle can name only this package's data classes, so a shared cache cannot r
 
 import dataclasses
 import enum
+import functools
 import io
 import math
 import mmap
 import pickle
 import struct
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any
 
 import msgspec
@@ -23,6 +25,8 @@ from numpy.typing import NDArray
 _FOOTER = struct.Struct("<QI")  # Where the pickle starts, and the CRC-32 of all before the footer.
 _ALIGNMENT = 64
 _BLOCK_BYTES = 1 << 20
+_CHECKED_BYTES = 8 << 20
+_CHECKING_THREADS = 4
 # A mapping holds a file descriptor, and thousands of small files may be open at once.
 _MAPPED_FROM_BYTES = 4 << 20
 _PLAIN = {
@@ -112,22 +116,33 @@ def read(file: IO[bytes]) -> Any:
     file.seek(size)
     pickle_start, expected = _FOOTER.unpack(file.read(_FOOTER.size))
     file.seek(0)
-    # Checking through the mapping would make every page of it resident.
-    checksum = 0
-    for start in range(0, size, _BLOCK_BYTES):
-        checksum = isal_zlib.crc32(file.read(min(_BLOCK_BYTES, size - start)), checksum)
-    if checksum != expected:
-        raise DamagedError("its checksum is wrong")
-    file.seek(0)
     content = (
         file.read() if size < _MAPPED_FROM_BYTES else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     )
+    if _checksum(content, size) != expected:
+        raise DamagedError("its checksum is wrong")
     if isinstance(content, mmap.mmap):
         _mappings.append(weakref.ref(content))
     try:
         return _Reader(content, pickle_start).load()
     except Exception as error:
         raise DamagedError(str(error)) from error
+
+
+def _checksum(content: bytes | mmap.mmap, size: int) -> int:
+    def of_part(start: int) -> tuple[int, int]:
+        length = min(_CHECKED_BYTES, size - start)
+        with memoryview(content) as whole:
+            checksum = isal_zlib.crc32(whole[start : start + length])
+        if isinstance(content, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            content.madvise(mmap.MADV_DONTNEED, start, length)
+        return checksum, length
+
+    if size <= _CHECKED_BYTES:
+        return of_part(0)[0]
+    with ThreadPoolExecutor(_CHECKING_THREADS) as pool:
+        parts = pool.map(of_part, range(0, size, _CHECKED_BYTES))
+        return functools.reduce(lambda before, part: isal_zlib.crc32_combine(before, *part), parts, 0)
 
 
 def release_pages() -> None:

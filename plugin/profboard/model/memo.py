@@ -61,6 +61,13 @@ def _array_bytes(value: Any, depth: int = 4) -> int:
     return sum(_array_bytes(part, depth - 1) for part in parts)
 
 
+def forget(profile: Profile) -> None:
+    """Let go of all derived values. Other threads may go on using the profile."""
+    for key, each in profile.memo.copy().items():
+        if isinstance(each, _Kept):
+            profile.memo.pop(key, None)
+
+
 def _make_room(profile: Profile) -> None:
     """Forget the large values that were used longest ago. Only a trace of gigabytes gets this far."""
     kept = [(key, each) for key, each in profile.memo.copy().items() if isinstance(each, _Kept)]

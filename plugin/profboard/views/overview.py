@@ -3,15 +3,29 @@
 from profboard.analysis.overview.summary import Overview, overview
 from profboard.analysis.roofline.utilisation import flop_utilisation
 from profboard.analysis.step_ranges import StepRanges, step_ranges
+from profboard.model.profile import Profile
 from profboard.views.base.peaks import PeakOptions
+from profboard.views.base.prepared import Prepared
 from profboard.views.base.selection import Selection
 from profboard.views.base.view import Options, View
 
 
-def answer(selection: Selection, options: PeakOptions) -> Overview:
-    result = overview(selection.profile(), options.step, len(selection.run.workers))
-    result.flop_utilisation = flop_utilisation(selection.profile(), options.step, options.supplied)
+def _overview(profile: Profile, options: PeakOptions) -> Overview:
+    result = overview(profile, options.step)
+    result.flop_utilisation = flop_utilisation(profile, options.step, options.supplied)
     result.answer += result.flop_utilisation.sentence() if result.flop_utilisation else ""
+    return result
+
+
+@Prepared
+def _usual_overview(profile: Profile) -> Overview:
+    return _overview(profile, PeakOptions())
+
+
+def answer(selection: Selection, options: PeakOptions) -> Overview:
+    is_usual = options == PeakOptions()
+    result = _usual_overview.of(selection) if is_usual else _overview(selection.profile(), options)
+    result.environment.workers = len(selection.run.workers)
     return result
 
 
@@ -45,4 +59,5 @@ VIEW = View(
         "event_types": ("name", "calls", "time_us", "time_share"),
         "ranges": ("name", "calls", "host_total_us", "host_mean_us", "device_total_us"),
     },
+    prepare=(_usual_overview.ahead,),
 )

@@ -35,6 +35,7 @@ class Recording(msgspec.Struct):
     framework: str | None
     host: str | None
     workers: int
+    """Of the run, which only the view knows."""
     rank: int | None
     world_size: int | None
     backend: str | None
@@ -85,7 +86,7 @@ class Overview(Result):
     flop_utilisation: FlopUtilisation | None = None
 
 
-def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Overview:
+def overview(profile: Profile, step: str | None = None) -> Overview:
     steps = find_steps(profile)
     chosen, typical = steps.choose(step), steps.typical(step)
     devices = breakdown.device_rows(profile, typical)
@@ -98,7 +99,7 @@ def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Ove
         mean_step_us=us(steps.windows(typical).length / len(typical)),
         mean_host_us=us(host.sum()),
         host=HostSplit(*map(us, host)) if len(profile.host) else None,
-        environment=_recording(profile, workers),
+        environment=_recording(profile),
         devices=devices,
         steps=_step_rows(profile, chosen, devices[0].id if devices else None),
         stages=stage_rows(profile, typical),
@@ -111,7 +112,7 @@ def overview(profile: Profile, step: str | None = None, workers: int = 1) -> Ove
     return result
 
 
-def _recording(profile: Profile, workers: int) -> Recording:
+def _recording(profile: Profile) -> Recording:
     about = profile.environment
     seen = {
         "shapes": bool(profile.inputs),
@@ -121,7 +122,7 @@ def _recording(profile: Profile, workers: int) -> Recording:
     return Recording(
         about.framework,
         about.host,
-        workers,
+        1,
         about.rank,
         about.world_size,
         about.backend,

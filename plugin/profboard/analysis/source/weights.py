@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from profboard.analysis.idle.charges import charges
+from profboard.analysis.idle.causes import idle_pieces
 from profboard.analysis.idle.gaps import choose_device
 from profboard.analysis.moments import host_threads, moments
 from profboard.analysis.source.credit import device_paths, moment_paths
@@ -53,8 +53,9 @@ def path_weights(profile: Profile, step: str | None) -> Weights:
     rows = np.flatnonzero(step_filter(profile, step)[1])
     add(DEVICE, *device_paths(profile, rows), profile.device.duration[rows])
     if (device := choose_device(profile)) is not None:
-        idle = charges(profile, device, step)
-        add(IDLE, idle.path, idle.backward, idle.idle)
+        steps = find_steps(profile)
+        for pieces in idle_pieces(profile, device, steps.windows(steps.choose(step))):
+            add(IDLE, pieces.path, pieces.backward, pieces.end - pieces.start)
 
     path = paths.of_frame
     if step not in (None, WHOLE_TRACE):

@@ -21,6 +21,9 @@ def is_protobuf(source: Source) -> bool:
 
 
 def identify(source: Source) -> Identity | None:
+    # Among a thousand of PyTorch's ranks, opening each file would take longer than comparing them.
+    if source.plain_name.lower().endswith(".pt.trace.json"):
+        return None
     name, head = source.plain_name, source.head
     suffix = _SUFFIX.search(name)
     stem = name[: suffix.start()] if suffix else name

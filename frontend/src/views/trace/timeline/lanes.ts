@@ -124,13 +124,25 @@ function drawCaption(context: CanvasRenderingContext2D, caption: Caption, { colo
   const { ink, left, right } = caption;
   const room = right - left - 2 * LABEL_PADDING;
   ink.textWidth ??= context.measureText(ink.text).width;
-  let { text } = ink;
-  if (ink.textWidth > room) {
-    // Cut short, the namespace would be all that is left.
-    const name = text.replace(/^aten::/, "");
-    const fitting = Math.floor((text.length * room) / ink.textWidth);
-    text = name.length <= fitting ? name : `${name.slice(0, Math.max(fitting - 2, 1))}…`;
-  }
   context.fillStyle = caption.lit ? ink.textColor : colors.ui.muted;
-  context.fillText(text, left + LABEL_PADDING, caption.middle + 0.5, room);
+  // Cut short, the namespace would be all that is left.
+  const text = ink.textWidth <= room ? ink.text : fitted(context, ink.text.replace(/^aten::/, ""), room);
+  context.fillText(text, Math.round(left) + LABEL_PADDING, caption.middle + 0.5);
+}
+
+const letterWidths = new Map<string, number>();
+
+/** Having the canvas squeeze the text instead would make it draw new glyphs for every caption. */
+function fitted(context: CanvasRenderingContext2D, text: string, room: number): string {
+  const widthOf = (letter: string) => {
+    if (!letterWidths.has(letter)) letterWidths.set(letter, context.measureText(letter).width);
+    return letterWidths.get(letter) as number;
+  };
+  let [width, kept] = [0, 0];
+  for (const letter of text) {
+    width += widthOf(letter);
+    if (width > room) return `${text.slice(0, kept)}…`;
+    if (width + widthOf("…") <= room) kept += letter.length;
+  }
+  return text;
 }
