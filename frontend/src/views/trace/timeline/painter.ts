@@ -10,6 +10,7 @@ import type { Viewport } from "./viewport";
 
 /** How far above and below the screen lanes are loaded ahead, in pixels. */
 const SCROLL_MARGIN = 250;
+const AT_REST_MS = 60;
 
 /** A canvas's context in CSS pixels, cleared, with as many device pixels as it is shown with. */
 export function prepareCanvas(canvas: HTMLCanvasElement, width: number, height: number, background: string) {
@@ -44,6 +45,8 @@ export class Painter {
   dragged: Range | null = null;
   private lanes: LanePainter;
   private frame = 0;
+  /** A timer, which runs until the window has come to rest. */
+  private moving = 0;
   private unsubscribe: () => void;
 
   constructor(
@@ -53,7 +56,7 @@ export class Painter {
   ) {
     this.tiles = new Tiles(() => this.invalidate(), onError);
     this.lanes = new LanePainter(view);
-    this.unsubscribe = view.subscribe(() => this.invalidate());
+    this.unsubscribe = view.subscribe((moved) => this.follow(moved));
     canvas.ariaBusy = "true";
   }
 
@@ -63,9 +66,16 @@ export class Painter {
 
   close(): void {
     this.unsubscribe();
+    clearTimeout(this.moving);
     this.tiles.close();
     this.scene = null;
     this.canvas.ariaBusy = "false";
+  }
+
+  private follow(moved: boolean): void {
+    clearTimeout(this.moving);
+    this.moving = moved ? window.setTimeout(() => this.follow(false), AT_REST_MS) : 0;
+    this.invalidate();
   }
 
   invalidate(): void {
@@ -134,7 +144,8 @@ export class Painter {
       need(rows, level + 2, 2),
       need(rowsWithin(SCROLL_MARGIN), level, 0),
     ];
-    this.tiles.want([now, ...ahead]);
+    if (this.moving) this.tiles.want([need(rows, level + 1, 0.25)], true);
+    else this.tiles.want([now, ...ahead]);
     const busy = String(view.isGliding || !this.tiles.has(now));
     if (this.canvas.ariaBusy !== busy) this.canvas.ariaBusy = busy;
   }

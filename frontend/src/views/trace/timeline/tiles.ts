@@ -9,6 +9,7 @@ import { counterTile, emptyTile, laneTile, type SourceLabel, TILE_PIXELS, type T
 
 const MOST_REQUESTS = 3;
 const LANES_PER_REQUEST = 16;
+const PAUSE_WHILE_MOVING_MS = 50;
 const COARSER_LEVELS = 16;
 const FINER_LEVELS = 3;
 /** In events and pixels, of which each takes under 40 bytes. */
@@ -70,6 +71,7 @@ export class Tiles {
   private size = 0;
   private loading = new Set<string>();
   private requests = 0;
+  private lastLoad = 0;
   private labels = new Map<string, SourceLabel>();
   private needs: Need[] = [];
   private closing = new AbortController();
@@ -98,12 +100,16 @@ export class Tiles {
     );
   }
 
-  /** Replaces what is wanted, the most urgent first. Only the first need may use every connection. */
-  want(needs: Need[]): void {
-    this.needs = needs;
+  /**
+   * Replaces what is wanted, the most urgent first. Only the first need may use every connection.
+   * While the window moves most tiles are out of date when they come, so few are asked for.
+   */
+  want(needs: Need[], isMoving = false): void {
+    this.needs = isMoving ? [] : needs;
+    if (isMoving && performance.now() - this.lastLoad < PAUSE_WHILE_MOVING_MS) return;
     for (const [rank, need] of needs.entries()) {
       for (const index of indexesIn(need, need.level)) {
-        while (this.requests < (rank ? 1 : MOST_REQUESTS) && !this.closing.signal.aborted) {
+        while (this.requests < (rank || isMoving ? 1 : MOST_REQUESTS) && !this.closing.signal.aborted) {
           const rows = this.lacking(need, index);
           if (!rows.length) break;
           this.load(rows, need.level, index);
@@ -191,6 +197,7 @@ export class Tiles {
       return;
     }
     this.requests--;
+    this.lastLoad = performance.now();
     this.want(this.needs);
     this.onLoad();
   }
