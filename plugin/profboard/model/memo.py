@@ -1,10 +1,12 @@
 """Remember what was derived from a profile. Callers share the value and must not change it."""
 
+import contextlib
 import dataclasses
 import functools
 import itertools
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar, cast
 
@@ -16,6 +18,8 @@ Derivation = TypeVar("Derivation", bound=Callable[..., Any])
 
 MOST_BYTES = 1 << 30
 _MOST_PARTS = 256
+# Beyond this, the temporary arrays of two derivations at once would set the peak of memory.
+_MOST_EVENTS_FOR_TWO = 10_000_000
 _uses = itertools.count()
 
 
@@ -97,6 +101,15 @@ def stored(derive: Derivation) -> Derivation:
         return value
 
     return cast(Derivation, memoized(storing))
+
+
+@contextlib.contextmanager
+def meanwhile(profile: Profile, derive: Callable[..., Any], *arguments: Hashable) -> Iterator[None]:
+    """Work out a memoized value on another core. Whoever asks for it waits for it, or meets its failure."""
+    with ThreadPoolExecutor(1) as pool:
+        if sum(map(len, profile.tables)) <= _MOST_EVENTS_FOR_TWO:
+            pool.submit(derive, profile, *arguments)
+        yield
 
 
 def apart(profile: Profile) -> Profile:

@@ -50,7 +50,7 @@ def idle_pieces(profile: Profile, device: int, windows: Intervals) -> Iterator[P
     yield _after_blocking(profile, device, windows)
     known = _known_activities(profile, device)
     has_operators = profile.host.of_kind(Kind.OPERATOR).any() or len(profile.frames) > 0
-    for thread, late in _late_threads(profile, device).items():
+    for thread, late in late_threads(profile, device).items():
         here = late & windows
         parts = {cause: here & time for cause, time in known.items()}
         for part in parts.values():
@@ -126,7 +126,7 @@ def _known_activities(profile: Profile, device: int) -> dict[Cause, Intervals]:
 
 
 @memoized
-def _late_threads(profile: Profile, device: int) -> dict[int, Intervals]:
+def late_threads(profile: Profile, device: int) -> dict[int, Intervals]:
     """The late time, by the thread that holds things up.
 
     That is the one that launches next, unless another runs an operator while it does not, as in a backward

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from profboard.analysis.idle.causes import idle_pieces
+from profboard.analysis.idle.causes import idle_pieces, late_threads
 from profboard.analysis.idle.gaps import Cause
 from profboard.analysis.result import us
-from profboard.analysis.source.credit import source_ids
+from profboard.analysis.source.credit import source_ids, work_paths
 from profboard.analysis.stacks import call_paths
 from profboard.analysis.statistics import largest_by
 from profboard.analysis.steps import find_steps
 from profboard.model.arrays import NONE, Ints, group_rows, lookup, sum_by
 from profboard.model.intervals import Intervals
-from profboard.model.memo import memoized
+from profboard.model.memo import meanwhile, memoized
 from profboard.model.profile import Profile
 
 NO_EVENT = "(no recorded event)"
@@ -74,8 +74,11 @@ def charges_in(profile: Profile, device: int, windows: Intervals) -> Charges:
 @memoized
 def charges(profile: Profile, device: int, step: str | None) -> Charges:
     """In one step, or in all that the Overview lists."""
-    steps = find_steps(profile)
-    return charges_in(profile, device, steps.windows(steps.choose(step)))
+    with meanwhile(profile, work_paths):
+        steps = find_steps(profile)
+        # First what needs no call paths.
+        late_threads(profile, device)
+        return charges_in(profile, device, steps.windows(steps.choose(step)))
 
 
 def by_cause(profile: Profile, found: Charges) -> list[Charge]:

@@ -1,10 +1,11 @@
 """The host, device and idle time of each call path."""
 
+import contextlib
 from dataclasses import dataclass
 
 import numpy as np
 
-from profboard.analysis.idle.causes import idle_pieces
+from profboard.analysis.idle.charges import charges
 from profboard.analysis.idle.gaps import choose_device
 from profboard.analysis.moments import host_threads, moments
 from profboard.analysis.source.credit import device_paths, moment_paths
@@ -13,7 +14,7 @@ from profboard.analysis.statistics import largest_by
 from profboard.analysis.steps import WHOLE_TRACE, find_steps, step_filter
 from profboard.model.arrays import NONE, Ints, Mask, count_by, sum_by
 from profboard.model.intervals import Intervals
-from profboard.model.memo import memoized
+from profboard.model.memo import meanwhile, memoized
 from profboard.model.profile import Profile
 
 HOST, DEVICE, IDLE = range(3)
@@ -39,6 +40,12 @@ def host_window(profile: Profile, step: str | None) -> Intervals:
 
 @memoized
 def path_weights(profile: Profile, step: str | None) -> Weights:
+    device = choose_device(profile)
+    with contextlib.nullcontext() if device is None else meanwhile(profile, charges, device, step):
+        return _path_weights(profile, device, step)
+
+
+def _path_weights(profile: Profile, device: int | None, step: str | None) -> Weights:
     paths, frames, window = call_paths(profile), nested_frames(profile), host_window(profile, step)
     times = np.zeros((len(paths) + 1, 2, 3), np.int64)
 
@@ -52,10 +59,9 @@ def path_weights(profile: Profile, step: str | None) -> Weights:
             add(HOST, *moment_paths(profile, batch), (batch.end - batch.start) * is_open)
     rows = np.flatnonzero(step_filter(profile, step)[1])
     add(DEVICE, *device_paths(profile, rows), profile.device.duration[rows])
-    if (device := choose_device(profile)) is not None:
-        steps = find_steps(profile)
-        for pieces in idle_pieces(profile, device, steps.windows(steps.choose(step))):
-            add(IDLE, pieces.path, pieces.backward, pieces.end - pieces.start)
+    if device is not None:
+        idle = charges(profile, device, step)
+        add(IDLE, idle.path, idle.backward, idle.idle)
 
     path = paths.of_frame
     if step not in (None, WHOLE_TRACE):
