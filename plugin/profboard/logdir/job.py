@@ -49,9 +49,9 @@ def weight(source: ProfileFile) -> int:
     return source.file.size * (_USUAL_COMPRESSION if COMPRESSION_SUFFIX.search(source.file.path) else 1)
 
 
-def is_large(*sources: ProfileFile) -> bool:
-    """Whether the files together repay several processes."""
-    return sum(map(weight, sources)) >= _LARGE_BYTES
+def is_large(source: ProfileFile) -> bool:
+    """Whether the file repays several processes."""
+    return weight(source) >= _LARGE_BYTES
 
 
 def reference(function: Callable[..., Any]) -> str:

@@ -255,10 +255,11 @@ class Library:
         with self._lock:
             profile = self._open.setdefault(key, profile)
             while len(self._open) > 2 and (
-                len(self._open) > _OPEN_PROFILES or sum(map(_events, self._open.values())) > _OPEN_EVENTS
+                len(self._open) > _OPEN_PROFILES
+                or sum(each.event_count for each in self._open.values()) > _OPEN_EVENTS
             ):
                 del self._open[next(iter(self._open))]
-            for each in [each for each in self._open.values() if _events(each) >= _BULKY_EVENTS][:-2]:
+            for each in [each for each in self._open.values() if each.event_count >= _BULKY_EVENTS][:-2]:
                 forget(each)
             return profile
 
@@ -268,11 +269,9 @@ def _remaining(deadline: float | None) -> float | None:
 
 
 def _is_worth_preparing(job: Job, profile: Profile) -> bool:
-    return is_large(job.source) and _events(profile) <= _MOST_PREPARED_EVENTS and not job.entry.has(PREPARED)
-
-
-def _events(profile: Profile) -> int:
-    return sum(map(len, profile.tables))
+    return (
+        is_large(job.source) and profile.event_count <= _MOST_PREPARED_EVENTS and not job.entry.has(PREPARED)
+    )
 
 
 @functools.cache

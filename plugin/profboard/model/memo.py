@@ -107,7 +107,7 @@ def stored(derive: Derivation) -> Derivation:
 def meanwhile(profile: Profile, derive: Callable[..., Any], *arguments: Hashable) -> Iterator[None]:
     """Work out a memoized value on another core. Whoever asks for it waits for it, or meets its failure."""
     with ThreadPoolExecutor(1) as pool:
-        if sum(map(len, profile.tables)) <= _MOST_EVENTS_FOR_TWO:
+        if profile.event_count <= _MOST_EVENTS_FOR_TWO:
             pool.submit(derive, profile, *arguments)
         yield
 

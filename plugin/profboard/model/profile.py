@@ -79,6 +79,11 @@ class Profile:
             row -= len(table)
         raise NotFoundError(f"There is no event {event_id} in this profile.")
 
+    @property
+    def event_count(self) -> int:
+        """Of the four tables, so without memory events and counters."""
+        return sum(map(len, self.tables))
+
     def names_matching(self, pattern: str) -> Mask:
         """Which names a regular expression is found in. Index it with a `name` column."""
         key = ("names_matching", pattern)

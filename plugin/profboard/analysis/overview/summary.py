@@ -130,7 +130,7 @@ def _recording(profile: Profile) -> Recording:
         about.versions,
         about.process_cpu_share,
         about.system_cpu_share,
-        sum(map(len, profile.tables)) + len(profile.memory),
+        profile.event_count + len(profile.memory),
         us(profile.end_ns),
     )
 

@@ -23,17 +23,13 @@ class Prepared(Generic[T]):
 
         @functools.wraps(derive)
         def ahead(profile: Profile) -> T | None:
-            return self._stored(profile) if _is_large(profile) else None
+            return self._stored(profile) if profile.event_count >= LEAST_EVENTS else None
 
         self.ahead: Callable[[Profile], T | None] = ahead
 
     def of(self, selection: Selection) -> T:
         profile = selection.profile()
         # It was made without the files beside the trace.
-        if selection.span.companions or not _is_large(profile):
+        if selection.span.companions or profile.event_count < LEAST_EVENTS:
             return self._derive(profile)
         return copy.deepcopy(self._stored(profile))
-
-
-def _is_large(profile: Profile) -> bool:
-    return sum(map(len, profile.tables)) >= LEAST_EVENTS
