@@ -30,9 +30,27 @@ def test_a_gpu_run_shows_its_steps_split_phases_and_device(tab):
         tab.set_theme(theme)
         assert tab.accessibility_faults() == []
 
+    # The focus scrolls the page, which could bring another term under the pointer.
+    tab.window.mouse.move(0, 0)
     page.get_by_role("button", name="GPU utilisation").first.focus()
     expect(page.get_by_role("tooltip")).to_contain_text("share of the step")
     tab.window.keyboard.press("Escape")
+    expect(page.get_by_role("tooltip")).to_have_count(0)
+
+
+def test_escape_closes_a_hint_from_the_moment_that_it_shows(tab):
+    page = tab.open("overview", run="resnet_input_bound")
+    page.get_by_role("button", name="GPU utilisation").first.evaluate(
+        """term => new Promise(pressed => {
+            const watcher = new MutationObserver(() => {
+                if (!document.querySelector("[role=tooltip]")) return;
+                watcher.disconnect();
+                pressed(term.dispatchEvent(new KeyboardEvent("keydown", {key: "Escape", bubbles: true})));
+            });
+            watcher.observe(document.body, {childList: true});
+            term.focus();
+        })"""
+    )
     expect(page.get_by_role("tooltip")).to_have_count(0)
 
 

@@ -1,5 +1,5 @@
 import { type ComponentChildren, createPortal } from "preact";
-import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import "./Hint.css";
 
 const MARGIN = 8;
@@ -26,7 +26,8 @@ function Bubble({ id, anchor, children }: { id: string; anchor: DOMRect; childre
 export function useHint(text: ComponentChildren) {
   const id = useId();
   const [anchor, setAnchor] = useState<DOMRect | null>(null);
-  useEffect(() => {
+  // Before it is painted, or an early Escape would be lost.
+  useLayoutEffect(() => {
     if (!anchor) return;
     const listening = new AbortController();
     const options = { capture: true, signal: listening.signal };
