@@ -163,6 +163,14 @@ def test_the_load_of_a_file_ends_when_it_has_grown(tmp_path):
     assert [task.outcome.result(60).state for task in tasks] == ["cancelled", "done"]
 
 
+def test_a_lane_that_is_dropped_ends_the_loaders_it_kept(new_loaders):
+    lane = Lane(1, kept=1)
+    lane.warm_up()
+    (loader,) = eventually(new_loaders)
+    del lane
+    assert not loader.is_running()
+
+
 def test_a_cache_that_fills_up_costs_only_time(logdir, tmp_path):
     # Writes past 2 kB fail halfway, as on a full disk.
     limited = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); " + COMMAND[-1]

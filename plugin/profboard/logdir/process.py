@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 
@@ -35,6 +36,8 @@ class LoaderProcess:
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
             creationflags=flags,
         )
+        # When the parent exits, the loader notices for itself.
+        weakref.finalize(self, _end, self._popen).atexit = False
         if niceness and sys.platform != "win32":
             with contextlib.suppress(OSError):
                 os.setpriority(
@@ -63,8 +66,12 @@ class LoaderProcess:
         self._popen.kill()
 
     def close(self) -> int:
-        self.kill()
-        for pipe in filter(None, (self._popen.stdin, self._popen.stdout)):
-            with contextlib.suppress(OSError):
-                pipe.close()
-        return self._popen.wait()
+        return _end(self._popen)
+
+
+def _end(process: "subprocess.Popen[bytes]") -> int:
+    process.kill()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with contextlib.suppress(OSError):
+            pipe.close()
+    return process.wait()

@@ -1,9 +1,11 @@
 """Damaged traces give a result or a clear error. PROFBOARD_MUTATIONS makes the run longer."""
 
+import gc
 import gzip
 import json
 import os
 import random
+import warnings
 
 import pytest
 
@@ -109,6 +111,14 @@ def damage_values(text, chance):
         if chance.random() < 0.1:
             del holder[key]
     return json.dumps(trace).encode()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_garbage_of_other_tests():
+    """What they left open would warn whenever it is collected, and here warnings are errors."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        gc.collect()
 
 
 @pytest.mark.filterwarnings("error")
