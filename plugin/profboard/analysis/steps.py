@@ -9,7 +9,7 @@ from profboard.errors import NotFoundError
 from profboard.model.arrays import NONE, Ints, Mask, count_by, lookup, max_by
 from profboard.model.events import Phase
 from profboard.model.intervals import Intervals
-from profboard.model.memo import memoized
+from profboard.model.memo import memoized, stored
 from profboard.model.profile import Profile
 
 WHOLE_TRACE = "all"
@@ -72,6 +72,26 @@ class Steps:
         wanted = np.zeros(len(self) + 1, bool)
         wanted[chosen] = True
         return wanted[step_of_event]
+
+
+@dataclass(frozen=True)
+class StepTimes:
+    """The recorded steps, in their full durations."""
+
+    names: list[str]
+    start: Ints
+    end: Ints
+    incomplete: Mask
+
+
+@stored
+def step_times(profile: Profile) -> StepTimes:
+    """For those who list or draw steps, and so need not wait for a pass over the events."""
+    steps = find_steps(profile)
+    recorded = slice(len(steps) if steps.recorded else 0)
+    return StepTimes(
+        steps.names[recorded], steps.start[recorded], steps.end[recorded], steps.incomplete[recorded]
+    )
 
 
 @memoized

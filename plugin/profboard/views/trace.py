@@ -5,11 +5,11 @@ from typing import Annotated
 from msgspec import Meta, field
 
 from profboard.analysis.critical_path.highlight import PathHighlight, highlight
-from profboard.analysis.steps import WHOLE_TRACE
+from profboard.analysis.steps import WHOLE_TRACE, step_times
 from profboard.analysis.trace.event import EventDetail, event_detail
 from profboard.analysis.trace.export.extent import of_range, of_step
 from profboard.analysis.trace.export.writer import chrome_trace
-from profboard.analysis.trace.index import step_times, trace_index
+from profboard.analysis.trace.index import trace_index
 from profboard.analysis.trace.outline import Trace, outline
 from profboard.analysis.trace.places import Longest, longest
 from profboard.analysis.trace.ranges import RangeSummary, summarise_range

@@ -14,6 +14,7 @@ from profboard.analysis.trace.numbers import pack_numbers
 from profboard.analysis.trace.outline import outline
 from profboard.analysis.trace.packing import assign_lanes
 from profboard.analysis.trace.places import longest, place_of
+from profboard.analysis.trace.search import search
 from profboard.analysis.trace.window import window
 from profboard.errors import UsageError
 from profboard.model.nesting import depths
@@ -54,7 +55,8 @@ def unpack(text):
 
 
 def names_in(reply, lane, text):
-    return [reply.labels[lane.labels[label]].name for label in unpack(text)]
+    used = unpack(lane.labels)
+    return [reply.labels.name[used[label]] for label in unpack(text)]
 
 
 def listed(reply, lane, start):
@@ -215,6 +217,23 @@ def test_the_first_picture_has_the_steps_the_main_threads_and_the_busy_streams()
     assert (shown.from_ns, shown.to_ns) == (0, 409_000)
 
 
+def test_a_label_has_its_category_and_the_id_that_a_search_gives():
+    trace = Trace().step(1, 0, 90).operator("aten::mm", 0, 20).operator("aten::mm", 30, 20)
+    profile = trace.kernel("ampere_sgemm_128x64_nn", 10, 30, launch=(5, 1)).profile()
+    labels = window(profile, 0, 90_000, 90).labels
+    categories = [labels.categories[each] for each in unpack(labels.category)]
+    name_ids = dict(zip(labels.name, unpack(labels.name_id), strict=True))
+    assert len(name_ids) == len(labels.name)
+    assert dict(zip(labels.name, categories, strict=True)).items() >= {
+        ("Step 1", "step"),
+        ("aten::mm", "operator"),
+        ("cudaLaunchKernel", "runtime"),
+        ("ampere_sgemm_128x64_nn", "gemm"),
+    }
+    assert name_ids["Step 1"] == 0
+    assert [name_ids["aten::mm"] - 1] == search(profile, "aten::mm", True, 0, -1).name_ids
+
+
 def test_a_click_on_a_block_finds_its_longest_event():
     profile = Trace().operator("a", 0, 1).operator("b", 1, 3).operator("c", 4, 20).profile()
     assert longest(profile, "thread.0", 0, 0, 6000).event.name == "b"
@@ -224,7 +243,7 @@ def test_a_click_on_a_block_finds_its_longest_event():
 @pytest.mark.parametrize(("start", "end"), [(-500, 0), (20_001, 2**59), (-(2**59), -1)])
 def test_a_window_outside_the_trace_is_empty(start, end):
     reply = window(Trace().step(1, 0, 20).kernel("k", 5, 15, launch=(1, 1)).profile(), start, end, 100)
-    assert (reply.lanes, reply.counters, reply.labels) == ([], [], [])
+    assert (reply.lanes, reply.counters, reply.labels.name) == ([], [], [])
 
 
 def test_a_profile_without_events_says_so():

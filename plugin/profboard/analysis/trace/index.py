@@ -6,7 +6,6 @@ import numpy as np
 
 from profboard.analysis.activity import device_activity
 from profboard.analysis.idle.queue import queue_depths
-from profboard.analysis.steps import find_steps
 from profboard.analysis.trace.packing import assign_lanes
 from profboard.model.arrays import Ints, count_by
 from profboard.model.events import Events
@@ -43,15 +42,6 @@ class Index:
     devices: dict[int, DeviceIndex]
 
 
-@dataclass(frozen=True)
-class StepTimes:
-    """The recorded steps, in their full durations."""
-
-    names: list[str]
-    start: Ints
-    end: Ints
-
-
 @stored
 def trace_index(profile: Profile) -> Index:
     devices = {
@@ -68,13 +58,6 @@ def trace_index(profile: Profile) -> Index:
 def index_of(profile: Profile) -> Index:
     """One index serves whichever range is taken as the step."""
     return trace_index(profile.with_step_range(None))
-
-
-@stored
-def step_times(profile: Profile) -> StepTimes:
-    steps = find_steps(profile)
-    count = len(steps) if steps.recorded else 0
-    return StepTimes(steps.names[:count], steps.start[:count], steps.end[:count])
 
 
 def elapsed(durations: Ints) -> Ints:

@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 
 from profboard.analysis.memory.ledger import ledger
+from profboard.analysis.steps import step_times
 from profboard.analysis.trace.counters import Samples, Series, Utilisation
-from profboard.analysis.trace.index import elapsed, index_of, step_times
+from profboard.analysis.trace.index import elapsed, index_of
 from profboard.analysis.trace.lanes import Lane, Source
 from profboard.model.arrays import Ints, among
 from profboard.model.details import Track
@@ -135,7 +136,7 @@ def _threads(profile: Profile) -> Iterator[TimelineTrack]:
     numbers = [number for number, track in enumerate(profile.tracks) if not track.on_device]
     # Without operators nothing tells which threads matter.
     main = _leading(list(map(_count, host)), _MOST_MAIN_THREADS) or set(numbers)
-    step_threads = set(np.unique(profile.host.track[_top_steps(profile, host)]).tolist())
+    step_threads = set(profile.host.track[_top_steps(profile, host)].tolist())
     for number in sorted(numbers, key=lambda number: number not in step_threads):
         track, is_main = profile.tracks[number], number in main or number in step_threads
         name, group = _thread_name(track), _process_name(track)

@@ -8,27 +8,16 @@ import numpy as np
 
 from profboard.analysis.result import Result
 from profboard.analysis.trace.counters import Series
-from profboard.analysis.trace.labels import category_of
-from profboard.analysis.trace.lanes import Lane, Pixels, Source, picture
+from profboard.analysis.trace.labels import LabelList, Labels
+from profboard.analysis.trace.lanes import Lane, Pixels, picture
 from profboard.analysis.trace.numbers import differences, pack_numbers
 from profboard.analysis.trace.tracks import TimelineTrack, timeline_tracks
 from profboard.errors import UsageError
 from profboard.model.arrays import Ints
-from profboard.model.events import Kind
 from profboard.model.profile import Profile
 
 _TRACK = re.compile(r"([^:]+)(?::([0-9]{1,9})-([0-9]{1,9}))?")
-_LONGEST_NAME = 240
-_KINDS = len(Kind)
 _DENSITIES = np.frombuffer(b"0123456789", np.uint8)
-
-
-class Label(msgspec.Struct):
-    name: str
-    """Cut short if it is very long."""
-    category: str | None
-    name_id: int | None
-    """As in a search's `name_ids`."""
 
 
 class LaneWindow(msgspec.Struct):
@@ -36,7 +25,7 @@ class LaneWindow(msgspec.Struct):
 
     track: str
     lane: int
-    labels: list[int]
+    labels: str
     """The positions in the window's labels of those that this lane uses."""
     start_ns: int
     """Where the first listed event starts, from the start of the window."""
@@ -63,7 +52,7 @@ class CounterWindow(msgspec.Struct):
 class Window(Result):
     pixels: int
     """As many as were asked for, but at most one per nanosecond."""
-    labels: list[Label]
+    labels: Labels
     lanes: list[LaneWindow]
     """Those that have something in the window."""
     counters: list[CounterWindow]
@@ -73,7 +62,7 @@ def window(profile: Profile, start: int, end: int, pixels: int, tracks: str | No
     """`tracks` is a list such as "steps,thread.0:2-5", which names lanes 2 to 5. Default: the main ones."""
     check_window(start, end)
     edges = pixel_edges(start, end, pixels)
-    grid, labels = Pixels(edges), _Labels()
+    grid, labels = Pixels(edges), LabelList()
     lanes, counters = [], []
     for track, numbers in _chosen(profile, tracks):
         key = track.entry.key
@@ -82,7 +71,7 @@ def window(profile: Profile, start: int, end: int, pixels: int, tracks: str | No
         for number in numbers:
             if found := _lane(key, number, track.lanes[number], grid, labels):
                 lanes.append(found)
-    return Window(len(edges) - 1, labels.entries, lanes, counters)
+    return Window(len(edges) - 1, labels.packed(), lanes, counters)
 
 
 def check_window(start: int, end: int) -> None:
@@ -119,33 +108,7 @@ def _chosen(profile: Profile, tracks: str | None) -> Iterator[tuple[TimelineTrac
         yield track, numbers[int(parts[2]) : int(parts[3]) + 1] if parts[2] else numbers
 
 
-class _Labels:
-    """The names and categories of one reply, each given once."""
-
-    def __init__(self) -> None:
-        self.entries: list[Label] = []
-        self._positions: dict[Source, dict[int, int]] = {}
-
-    def of(self, source: Source, rows: Ints) -> tuple[list[int], Ints]:
-        """The labels that these rows use, and which of those each row has."""
-        codes = source.name[rows].astype(np.int64) * _KINDS + source.kind[rows]
-        ordered = np.sort(codes)
-        distinct = ordered[differences(ordered, -1) > 0]
-        positions = self._positions.setdefault(source, {})
-        for code in distinct.tolist():
-            if code not in positions:
-                positions[code] = len(self.entries)
-                self.entries.append(_label(source, *divmod(code, _KINDS)))
-        return [positions[code] for code in distinct.tolist()], distinct.searchsorted(codes)
-
-
-def _label(source: Source, name_id: int, kind: int) -> Label:
-    name, is_event = source.names[name_id], source.first_id is not None
-    category = category_of(kind, name) or (None if is_event else name)
-    return Label(name[:_LONGEST_NAME], category, name_id if is_event else None)
-
-
-def _lane(key: str, number: int, lane: Lane, pixels: Pixels, labels: _Labels) -> LaneWindow | None:
+def _lane(key: str, number: int, lane: Lane, pixels: Pixels, labels: LabelList) -> LaneWindow | None:
     shown, source = picture(lane, pixels), lane.source
     if not len(shown.exact) and not shown.merged:
         return None
@@ -154,11 +117,11 @@ def _lane(key: str, number: int, lane: Lane, pixels: Pixels, labels: _Labels) ->
     first = int(times[0] if len(times) else pixels.edges[0])
     density = np.full(len(pixels.widths), ord("."), np.uint8)
     density[shown.pixel] = _DENSITIES[np.minimum(shown.covered * 10 // pixels.widths[shown.pixel], 9)]
-    used, which = labels.of(source, np.concatenate([shown.exact, shown.typical]))
+    used, which = labels.add(source, np.concatenate([shown.exact, shown.typical]))
     return LaneWindow(
         key,
         number,
-        used,
+        pack_numbers(used),
         first - int(pixels.edges[0]),
         pack_numbers(differences(times, first)),
         pack_numbers(which[: len(shown.exact)]),

@@ -3,7 +3,7 @@
 import msgspec
 
 from profboard.analysis.result import Result
-from profboard.analysis.steps import find_steps
+from profboard.analysis.steps import step_times
 from profboard.logdir.catalog import Catalog, Skipped
 from profboard.views.base.selection import Selection
 from profboard.views.base.view import Options
@@ -51,6 +51,5 @@ def list_runs(catalog: Catalog, revision: int = 0) -> Runs:
 
 
 def list_steps(selection: Selection, options: Options) -> StepList:
-    steps = find_steps(selection.profile())
-    entries = map(StepEntry, steps.names, steps.incomplete.tolist())
-    return StepList(list(entries) if steps.recorded else [])
+    steps = step_times(selection.profile())
+    return StepList(list(map(StepEntry, steps.names, steps.incomplete.tolist())))

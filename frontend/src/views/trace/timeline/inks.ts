@@ -52,8 +52,8 @@ export class Inks {
     return ink;
   }
 
-  private mix({ name, category, name_id, source }: SourceLabel): Ink {
-    const isEvent = name_id !== null;
+  private mix({ name, category, nameId, source }: SourceLabel): Ink {
+    const isEvent = nameId !== null;
     const hash = hashOf(name);
     const byName = this.colouring === "name" && isEvent;
     const base = byName ? this.colors.series(hash) : eventColor(this.colors, name, category);
@@ -65,7 +65,7 @@ export class Inks {
       rgb: rgbOf(channels),
       text: shortName(name).replace(/^autograd::engine::evaluate_function: /, "evaluate: "),
       textColor: textOn(`#${channels.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`),
-      lit: !this.matches || !isEvent || (this.matches.get(source)?.has(name_id) ?? false),
+      lit: !this.matches || !isEvent || (this.matches.get(source)?.has(nameId) ?? false),
     };
   }
 }

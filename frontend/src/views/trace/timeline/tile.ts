@@ -1,11 +1,15 @@
 /** A window's reply, unpacked for drawing. */
-import type { CounterWindow, Label, LaneWindow } from "../../../generated/trace";
+import type { CounterWindow, LaneWindow } from "../../../generated/trace";
 import type { Range, Source } from "../model";
 
 export const TILE_PIXELS = 1024;
 export const EMPTY = 255;
 
-export interface SourceLabel extends Label {
+export interface SourceLabel {
+  name: string;
+  category: string | null;
+  /** As in a search's `name_ids`. Null for steps and phases. */
+  nameId: number | null;
   source: Source;
 }
 
@@ -49,8 +53,8 @@ export function unpackNumbers(text: string): number[] {
 }
 
 export function laneTile(range: Range, lane: LaneWindow, labels: SourceLabel[]): Tile {
-  const labelsIn = (text: string) =>
-    unpackNumbers(text).map((at) => labels[lane.labels[at] as number] as SourceLabel);
+  const used = unpackNumbers(lane.labels).map((at) => labels[at]);
+  const labelsIn = (text: string) => unpackNumbers(text).map((at) => used[at] as SourceLabel);
   const times = unpackNumbers(lane.times_ns);
   const idSteps = lane.id_step === null ? null : unpackNumbers(lane.id_step);
   const count = times.length / 2;

@@ -2,10 +2,18 @@
  * Windows from the server, on a fixed grid so that they can be used again. At level L a tile has 1024
  * pixels of 2^L ns, which are no wider than the screen's. While a tile loads, another level stands in.
  */
-import type { Label, Window } from "../../../generated/trace";
+import type { Labels, Window } from "../../../generated/trace";
 import { getJson } from "../../../ui";
 import { boundsIn, type Range, type Source, type Track } from "../model";
-import { counterTile, emptyTile, laneTile, type SourceLabel, TILE_PIXELS, type Tile } from "./tile";
+import {
+  counterTile,
+  emptyTile,
+  laneTile,
+  type SourceLabel,
+  TILE_PIXELS,
+  type Tile,
+  unpackNumbers,
+} from "./tile";
 
 const MOST_REQUESTS = 3;
 const LANES_PER_REQUEST = 16;
@@ -168,10 +176,15 @@ export class Tiles {
   }
 
   /** One object per label, so that its colour and width are worked out once. */
-  private intern(source: Source, label: Label): SourceLabel {
-    const key = `${label.name_id ?? label.name} ${label.category} ${source.worker}`;
-    if (!this.labels.has(key)) this.labels.set(key, { ...label, source });
-    return this.labels.get(key) as SourceLabel;
+  private intern(source: Source, labels: Labels): SourceLabel[] {
+    const [nameIds, categories] = [unpackNumbers(labels.name_id), unpackNumbers(labels.category)];
+    return labels.name.map((name, at) => {
+      const nameId = nameIds[at] ? nameIds[at] - 1 : null;
+      const category = labels.categories[categories[at] as number] ?? null;
+      const key = `${nameId ?? name} ${category} ${source.worker}`;
+      if (!this.labels.has(key)) this.labels.set(key, { name, category, nameId, source });
+      return this.labels.get(key) as SourceLabel;
+    });
   }
 
   private async load(rows: Row[], level: number, index: number): Promise<void> {
@@ -183,7 +196,7 @@ export class Tiles {
     try {
       const params = { ...boundsIn(source, range), pixels: TILE_PIXELS, tracks: tracksParameter(rows) };
       const reply = await getJson<Window>("trace/window", params, { signal });
-      const labels = reply.labels.map((label) => this.intern(source, label));
+      const labels = this.intern(source, reply.labels);
       for (const row of rows) {
         const { key } = row.track.entry;
         const lane = reply.lanes.find((each) => each.track === key && each.lane === row.lane);
