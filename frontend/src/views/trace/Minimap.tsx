@@ -1,12 +1,14 @@
+import type { RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { useColors } from "../../ui";
 import type { Range, Source } from "./model";
 import { prepareCanvas } from "./timeline/painter";
 import { applyWheel } from "./timeline/pointer";
 import type { Viewport } from "./timeline/viewport";
-import { pixels, useSize } from "./useSize";
+import { useSize } from "./useSize";
 
 const GRIP_PIXELS = 5;
+const LEAST_WINDOW_PIXELS = 2;
 
 type Grip = "start" | "end" | "window" | "new";
 const CURSORS: Record<Grip, string> = {
@@ -16,10 +18,16 @@ const CURSORS: Record<Grip, string> = {
   new: "crosshair",
 };
 
+function transform(element: RefObject<HTMLElement | null>, value: string): void {
+  (element.current as HTMLElement).style.transform = value;
+}
+
 /** The whole trace, with the window as a frame that can be dragged, resized and drawn anew. */
 export function Minimap({ view, source }: { view: Viewport; source: Source }) {
   const canvas = useRef<HTMLCanvasElement>(null);
+  const before = useRef<HTMLDivElement>(null);
   const frame = useRef<HTMLDivElement>(null);
+  const after = useRef<HTMLDivElement>(null);
   const drag = useRef<{ grip: Grip; time: number; x: number; window: Range } | null>(null);
   const { width, height } = useSize(canvas);
   const colors = useColors();
@@ -43,9 +51,12 @@ export function Minimap({ view, source }: { view: Viewport; source: Source }) {
         context.fillRect(edge(i), (row + 1) * rowHeight - bar, Math.max(1, edge(i + 1) - edge(i)), bar);
       });
     });
+    // Transforms, because moving or resizing a box would lay the page out again in every frame.
     const follow = () => {
-      const style = pixels({ left: xOf(view.start), width: view.length * scale });
-      Object.assign((frame.current as HTMLElement).style, style);
+      const [left, length] = [xOf(view.start), Math.max(view.length * scale, LEAST_WINDOW_PIXELS)];
+      transform(before, `translateX(${Math.round(left) - width}px)`);
+      transform(frame, `translateX(${left}px) scaleX(${length / width})`);
+      transform(after, `translateX(${Math.round(left + length)}px)`);
     };
     follow();
     return view.subscribe(follow);
@@ -99,7 +110,9 @@ export function Minimap({ view, source }: { view: Viewport; source: Source }) {
       onWheel={(event) => applyWheel(event, view, view.width / 2)}
     >
       <canvas ref={canvas} />
+      <div ref={before} class="trace-minimap-before" />
       <div ref={frame} class="trace-minimap-window" />
+      <div ref={after} class="trace-minimap-after" />
     </div>
   );
 }

@@ -8,6 +8,8 @@ import type { Piece } from "./tiles";
 import type { Viewport } from "./viewport";
 
 const FILL_OPACITY = 0.4;
+/** Levels count from 1, and this is what NaN becomes in an array of integers. */
+const UNKNOWN = 0;
 const HUES: Partial<Record<TrackEntry["kind"], Hue>> = {
   utilisation: "green",
   queue: "pink",
@@ -34,18 +36,23 @@ function valuesOn(view: Viewport, pieces: Piece[], mean: boolean): Float64Array 
 }
 
 const scratch = document.createElement("canvas");
+let image = new ImageData(1, 1);
 
 /** A line and the area between it and `zero`, as one image: a call for each pixel would take a whole frame. */
-function area(levels: Float64Array, zero: number, height: number, rgb: number): HTMLCanvasElement {
+function area(levels: Int32Array, zero: number, height: number, rgb: number): HTMLCanvasElement {
   const width = levels.length;
-  if (scratch.width < width || scratch.height < height) Object.assign(scratch, { width, height });
-  const image = new ImageData(width, height);
-  const pixels = new Uint32Array(image.data.buffer);
-  const [fill, line] = [pixel(rgb, FILL_OPACITY), pixel(rgb, 1)];
+  if (image.width !== width || image.height < height) {
+    image = new ImageData(width, height);
+    Object.assign(scratch, { width, height });
+  }
+  const pixels = new Uint32Array(image.data.buffer).fill(0);
+  const fill = pixel(rgb, FILL_OPACITY);
+  const line = pixel(rgb, 1);
   for (let x = 0; x < width; x++) {
     const level = levels[x] as number;
-    if (Number.isNaN(level)) continue;
-    for (let y = Math.min(level, zero); y < Math.max(level, zero); y++) pixels[y * width + x] = fill;
+    if (level === UNKNOWN) continue;
+    const end = Math.max(level, zero) * width;
+    for (let at = Math.min(level, zero) * width + x; at < end; at += width) pixels[at] = fill;
     pixels[(level - 1) * width + x] = line;
   }
   scratch.getContext("2d")?.putImageData(image, 0, 0);
@@ -65,7 +72,9 @@ export function drawCounter(
   const height = band.height - 5;
   const yOf = (value: number) => 1 + Math.round(height * (1 - (value - (lowest ?? 0)) / span));
   const zero = yOf(0);
-  const levels = valuesOn(view, pieces, kind === "utilisation").map(yOf);
+  const values = valuesOn(view, pieces, kind === "utilisation");
+  const levels = new Int32Array(values.length);
+  for (let x = 0; x < values.length; x++) levels[x] = yOf(values[x] as number);
   const picture = area(levels, zero, height + 2, rgbOf(channelsOf(colors.hue(HUES[kind] ?? "indigo"))));
   context.imageSmoothingEnabled = false;
   context.globalAlpha = lit ? 0.3 : 1;

@@ -1,16 +1,14 @@
-/** The colour and the text of each label. */
-import { type Colors, hashOf, shortName, textOn } from "../../../ui";
+/** The colour of each label. */
+import { type Colors, hashOf } from "../../../ui";
 import type { Source } from "../model";
 import type { SourceLabel } from "./tile";
 
 export type Colouring = "category" | "name";
 
 export interface Ink {
+  label: SourceLabel;
   /** As ImageData has it, without alpha. */
   rgb: number;
-  text: string;
-  textColor: string;
-  textWidth?: number;
   /** False for a name that a search does not match. */
   lit: boolean;
 }
@@ -52,7 +50,8 @@ export class Inks {
     return ink;
   }
 
-  private mix({ name, category, nameId, source }: SourceLabel): Ink {
+  private mix(label: SourceLabel): Ink {
+    const { name, category, nameId, source } = label;
     const isEvent = nameId !== null;
     const hash = hashOf(name);
     const byName = this.colouring === "name" && isEvent;
@@ -63,8 +62,7 @@ export class Inks {
     );
     return {
       rgb: rgbOf(channels),
-      text: shortName(name).replace(/^autograd::engine::evaluate_function: /, "evaluate: "),
-      textColor: textOn(`#${channels.map((channel) => channel.toString(16).padStart(2, "0")).join("")}`),
+      label,
       lit: !this.matches || !isEvent || (this.matches.get(source)?.has(nameId) ?? false),
     };
   }

@@ -2,9 +2,10 @@
  * Draws lanes. Each becomes one row of pixels in an image, which is then stretched to the lane's height:
  * so a frame costs one canvas call per lane and label, however many events there are.
  */
-import { type Ink, pixel } from "./inks";
+import { type Caption, drawCaptions } from "./captions";
+import { type Ink, type Inks, pixel } from "./inks";
 import type { Scene } from "./scene";
-import { EMPTY, firstReaching, pixelOf, type SourceLabel, TILE_PIXELS } from "./tile";
+import { EMPTY, firstReaching, pixelOf, type SourceLabel, TILE_PIXELS, type Tile } from "./tile";
 import type { Piece } from "./tiles";
 import type { Viewport } from "./viewport";
 
@@ -12,7 +13,6 @@ import type { Viewport } from "./viewport";
 const LEAST_OPACITY = 0.4;
 const DIMMED = 0.26;
 const LEAST_LABEL_WIDTH = 22;
-const LABEL_PADDING = 3;
 
 export interface LaneToDraw {
   pieces: Piece[];
@@ -20,12 +20,13 @@ export interface LaneToDraw {
   height: number;
 }
 
-interface Caption {
-  ink: Ink;
-  lit: boolean;
-  left: number;
-  right: number;
-  middle: number;
+/** A tile's colours in one scene, so that a frame need not look any up. */
+interface Palette {
+  inks: Inks;
+  isDimmed: boolean;
+  events: Ink[];
+  /** For each pixel of the tile, and 0 where there is no block. */
+  blocks: Uint32Array;
 }
 
 function opacityFor(covered: number): number {
@@ -36,6 +37,7 @@ export class LanePainter {
   private strips = document.createElement("canvas");
   private image = new ImageData(1, 1);
   private captions: Caption[] = [];
+  private palettes = new WeakMap<Tile, Palette>();
 
   constructor(private view: Viewport) {}
 
@@ -58,20 +60,35 @@ export class LanePainter {
     lanes.forEach(({ top, height }, index) => {
       context.drawImage(this.strips, 0, index, width, 1, 0, top, this.view.width, height);
     });
-    for (const caption of this.captions) drawCaption(context, caption, scene);
+    drawCaptions(context, this.captions, scene.colors.ui.muted);
   }
 
-  private addBlocks(row: Uint32Array, { tile, start, end }: Piece, { inks, lit }: Scene): void {
-    const { view } = this;
-    const scale = row.length / view.length;
-    const step = ((tile.end - tile.start) / TILE_PIXELS) * scale;
-    const origin = (tile.start - view.start) * scale;
-    const after = Math.min(tile.density.length, pixelOf(tile, end), pixelOf(tile, view.end) + 1);
-    for (let at = Math.max(0, pixelOf(tile, Math.max(start, view.start))); at < after; at++) {
+  private paletteOf(tile: Tile, { inks, lit }: Scene): Palette {
+    const isDimmed = lit !== null;
+    const known = this.palettes.get(tile);
+    if (known?.inks === inks && known.isDimmed === isDimmed) return known;
+    const blocks = new Uint32Array(tile.density.length);
+    for (let at = 0; at < blocks.length; at++) {
       const density = tile.density[at] as number;
       if (density === EMPTY) continue;
       const ink = inks.of(tile.blockLabels[at] as SourceLabel);
-      const color = pixel(ink.rgb, opacityFor(density / 9) * (ink.lit && !lit ? 1 : DIMMED));
+      blocks[at] = pixel(ink.rgb, opacityFor(density / 9) * (ink.lit && !isDimmed ? 1 : DIMMED));
+    }
+    const palette = { inks, isDimmed, blocks, events: tile.labels.map((label) => inks.of(label)) };
+    this.palettes.set(tile, palette);
+    return palette;
+  }
+
+  private addBlocks(row: Uint32Array, { tile, start, end }: Piece, scene: Scene): void {
+    const { view } = this;
+    const { blocks } = this.paletteOf(tile, scene);
+    const scale = row.length / view.length;
+    const step = ((tile.end - tile.start) / TILE_PIXELS) * scale;
+    const origin = (tile.start - view.start) * scale;
+    const after = Math.min(blocks.length, pixelOf(tile, end), pixelOf(tile, view.end) + 1);
+    for (let at = Math.max(0, pixelOf(tile, Math.max(start, view.start))); at < after; at++) {
+      const color = blocks[at] as number;
+      if (!color) continue;
       const left = Math.max(0, Math.floor(origin + at * step));
       const right = Math.min(row.length, Math.max(left + 1, Math.floor(origin + (at + 1) * step)));
       // Opacity is the highest byte, so the denser of two blocks wins.
@@ -85,6 +102,7 @@ export class LanePainter {
     let drawn = Number.NEGATIVE_INFINITY;
     for (const { tile, start, end } of pieces) {
       const until = Math.min(end, view.end);
+      const { events } = this.paletteOf(tile, scene);
       for (
         let i = firstReaching(tile, Math.max(start, view.start));
         (tile.starts[i] as number) < until;
@@ -94,10 +112,10 @@ export class LanePainter {
         // An event that crosses tiles is in each of them.
         if (begins <= drawn) continue;
         drawn = begins;
-        const label = tile.labels[i] as SourceLabel;
         const id = tile.ids[i] as number;
-        const ink = scene.inks.of(label);
-        const lit = ink.lit && (!scene.lit || id < 0 || (label.source.isSelected && scene.lit.ids.has(id)));
+        const ink = events[i] as Ink;
+        const lit =
+          ink.lit && (!scene.lit || id < 0 || (ink.label.source.isSelected && scene.lit.ids.has(id)));
         const from = view.x(begins);
         const to = view.x(tile.ends[i] as number);
         const opacity = opacityFor(Math.max(to - from, 1 / view.nsPerPixel)) * (lit ? 1 : DIMMED);
@@ -118,31 +136,4 @@ export class LanePainter {
       }
     }
   }
-}
-
-function drawCaption(context: CanvasRenderingContext2D, caption: Caption, { colors }: Scene): void {
-  const { ink, left, right } = caption;
-  const room = right - left - 2 * LABEL_PADDING;
-  ink.textWidth ??= context.measureText(ink.text).width;
-  context.fillStyle = caption.lit ? ink.textColor : colors.ui.muted;
-  // Cut short, the namespace would be all that is left.
-  const text = ink.textWidth <= room ? ink.text : fitted(context, ink.text.replace(/^aten::/, ""), room);
-  context.fillText(text, Math.round(left) + LABEL_PADDING, caption.middle + 0.5);
-}
-
-const letterWidths = new Map<string, number>();
-
-/** Having the canvas squeeze the text instead would make it draw new glyphs for every caption. */
-function fitted(context: CanvasRenderingContext2D, text: string, room: number): string {
-  const widthOf = (letter: string) => {
-    if (!letterWidths.has(letter)) letterWidths.set(letter, context.measureText(letter).width);
-    return letterWidths.get(letter) as number;
-  };
-  let [width, kept] = [0, 0];
-  for (const letter of text) {
-    width += widthOf(letter);
-    if (width > room) return `${text.slice(0, kept)}…`;
-    if (width + widthOf("…") <= room) kept += letter.length;
-  }
-  return text;
 }

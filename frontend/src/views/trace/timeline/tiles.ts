@@ -50,8 +50,9 @@ function rangeOf(level: number, index: number): Range {
 
 function indexesIn({ start, end }: Range, level: number): number[] {
   const length = TILE_PIXELS * 2 ** level;
-  const first = Math.floor(start / length);
-  return Array.from({ length: Math.ceil(end / length) - first }, (_, i) => first + i);
+  const indexes = [];
+  for (let index = Math.floor(start / length); index < end / length; index++) indexes.push(index);
+  return indexes;
 }
 
 function keyOf({ track, lane }: Row, level: number, index: number): string {
