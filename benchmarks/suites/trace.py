@@ -54,7 +54,8 @@ def run(options: Options) -> Iterator[Figure]:
 def _in_the_browser(tab: Tab, run: str) -> Iterator[Figure]:
     started = time.perf_counter()
     tab.go(view="trace", run=run, python=1)
-    tab.frame.wait_for_selector(_DRAWN)
+    # Waiting for the selector itself would look for it only twice a second.
+    tab.frame.wait_for_function("drawn => !!document.querySelector(drawn)", arg=_DRAWN, polling="raf")
     yield Figure("First picture, from a new server", time.perf_counter() - started, "s", Target("under", 1.5))
 
     tab.window.mouse.move(_WIDTH * 0.6, _HEIGHT * 0.5)
