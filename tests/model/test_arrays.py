@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from profboard.model.arrays import group_rows, search
+from profboard.model.arrays import group_rows, order_by, search
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
@@ -13,6 +13,11 @@ def test_search(known, runs, side):
     ordered = np.sort(random.integers(10, 90, known))
     wanted = np.sort(random.integers(0, 100, (runs, 10_000 // runs))).ravel()
     assert search(ordered, wanted, side).tolist() == np.searchsorted(ordered, wanted, side).tolist()
+
+
+@pytest.mark.parametrize("groups", [[], [3, 0, 3, 1, 0], [2**15, 1, 2**15 - 1, 2**16 + 1, 1]])
+def test_order_by(groups):
+    assert order_by(np.array(groups, np.int32)).tolist() == sorted(range(len(groups)), key=groups.__getitem__)
 
 
 @pytest.mark.parametrize("width", [2, 100, 1_000_000])

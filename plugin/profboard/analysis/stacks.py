@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from profboard.analysis.frames import parse_frame
-from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup
+from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup, order_by
 from profboard.model.events import Events
 from profboard.model.memo import memoized
 from profboard.model.nesting import (
@@ -81,8 +81,7 @@ def call_paths(profile: Profile) -> Paths:
     of_frame = np.empty(len(frames), np.int32)
     parents: list[int] = []
     names: list[str] = []
-    by_depth = np.argsort(depth.astype(np.int16) if depth.max(initial=0) < 2**15 else depth, kind="stable")
-    for rows in np.split(by_depth, np.cumsum(np.bincount(depth))[:-1]):
+    for rows in np.split(order_by(depth), np.cumsum(np.bincount(depth))[:-1]):
         above = lookup(of_frame, frames.parent[rows])
         groups, firsts = group_rows(above, frames.name[rows])
         of_frame[rows] = groups + len(names)

@@ -84,6 +84,11 @@ def group_rows(*columns: Ints) -> tuple[Ints, Ints]:
     return groups.astype(np.int32), min_by(groups, np.arange(rows), size)
 
 
+def order_by(groups: Ints) -> Ints:
+    """A stable argsort of group numbers. NumPy sorts 16-bit integers in linear time."""
+    return np.argsort(groups.astype(np.int16) if groups.max(initial=0) < 2**15 else groups, kind="stable")
+
+
 def among(kinds: Ints, *wanted: int) -> Mask:
     """Which entries of a one-byte column have one of the wanted values."""
     found = np.zeros(len(kinds), bool)

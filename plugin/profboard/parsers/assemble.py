@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from profboard.model.arrays import NONE, lookup
+from profboard.model.arrays import NONE, lookup, order_by
 from profboard.model.details import Environment, Track
 from profboard.model.events import Counters, DeviceEvents, Events, HostEvents, Marks, MemoryEvents, Phases
 from profboard.model.nesting import find_parents, find_subtree_ends, innermost, most_open
@@ -114,14 +114,10 @@ def _sort(table: Table, *columns: str) -> None:
 
 def _sort_and_nest(table: Table, ties: tuple[str, ...]) -> None:
     order = np.argsort(table["start"], kind="stable")
-    track = table["track"][order]
-    # NumPy sorts 16-bit integers in linear time.
-    order = order[
-        np.argsort(track.astype(np.int16) if track.max(initial=0) < 2**15 else track, kind="stable")
-    ]
+    order = order[order_by(table["track"][order])]
     _order_ties(table, order, ties)
     select(table, order)
-    del order, track
+    del order
     _check_depth(table)
     table["parent"] = find_parents(table["track"], table["start"], table["end"])
     table["after"] = find_subtree_ends(table["parent"])

@@ -7,7 +7,7 @@ import numpy as np
 from profboard.analysis.activity import device_activity
 from profboard.analysis.idle.queue import queue_depths
 from profboard.analysis.trace.packing import assign_lanes
-from profboard.model.arrays import Ints, count_by
+from profboard.model.arrays import Ints, count_by, order_by
 from profboard.model.events import Events
 from profboard.model.memo import stored
 from profboard.model.nesting import depths
@@ -77,7 +77,7 @@ def _index_table(table: Events, track_count: int) -> TableIndex:
         here = slice(first, int(bounds[track + 1]))
         parent = np.maximum(table.parent[here] - first, -1)
         lane = assign_lanes(table.start[here], table.end[here], parent, depth[here])
-        rows[here] = np.argsort(lane.astype(np.int16) if lane.max() < 2**15 else lane, kind="stable") + first
+        rows[here] = order_by(lane) + first
         lane_sizes.append(np.bincount(lane))
         lane_counts[track] = len(lane_sizes[-1])
     return TableIndex(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from profboard.model.arrays import NONE, Ints
+from profboard.model.arrays import NONE, Ints, order_by
 from profboard.model.events import Kind
 from profboard.parsers.batch import Batch, Vocabulary
 from profboard.parsers.chrome.decoding import Decode, Event, Piece, one_pass_decoder
@@ -88,8 +88,7 @@ def _rows_by(values: list[str]) -> Iterator[tuple[str, Ints]]:
     distinct = Vocabulary()
     which = distinct.ids(values)
     # One sort, since a foreign trace can have a category for each event.
-    order = np.argsort(which.astype(np.int16) if len(distinct) < 2**15 else which, kind="stable")
-    return zip(distinct.values(), np.split(order, np.cumsum(np.bincount(which))), strict=False)
+    return zip(distinct.values(), np.split(order_by(which), np.cumsum(np.bincount(which))), strict=False)
 
 
 def _reader(phase: str, category: str) -> Callable[[Group], None] | None:
