@@ -9,6 +9,11 @@ from tests.browser.demo_traces import events, shown_time
 RUN = "gpt_eager"
 LANE_PIXELS = 17
 COLOUR_AT = """(canvas, [x, y]) => [...canvas.getContext("2d").getImageData(x, y, 1, 1).data]"""
+TOP_EDGE = """canvas => {
+    const row = new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, 1).data.buffer);
+    const isDrawn = colour => colour !== row[0];
+    return [row.findIndex(isDrawn) / row.length, row.findLastIndex(isDrawn) / row.length];
+}"""
 
 
 def first_event(tab, name, run=RUN, **more):
@@ -91,6 +96,8 @@ def test_the_first_picture_then_zoom_pan_and_tracks(tab):
     assert panned[0] < wheeled[0] < wheeled[1] < panned[1]
     drag(tab, page.locator(".trace-minimap"), 0.9, 0.95)
     assert window_of(tab, wheeled) == pytest.approx((whole * 0.9, whole * 0.95), rel=0.005)
+    framed = page.locator(".trace-minimap canvas").evaluate(TOP_EDGE)
+    assert framed == pytest.approx([0.9, 0.95], abs=0.005)
 
     page.get_by_role("button", name="Pin Stream 7").click()
     page.get_by_label("Filter tracks").fill("644")

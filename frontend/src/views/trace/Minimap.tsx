@@ -1,6 +1,5 @@
-import type { RefObject } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { useColors } from "../../ui";
+import { type Colors, useColors } from "../../ui";
 import type { Range, Source } from "./model";
 import { prepareCanvas } from "./timeline/painter";
 import { applyWheel } from "./timeline/pointer";
@@ -8,7 +7,7 @@ import type { Viewport } from "./timeline/viewport";
 import { useSize } from "./useSize";
 
 const GRIP_PIXELS = 5;
-const LEAST_WINDOW_PIXELS = 2;
+const LEAST_WINDOW_PIXELS = 4;
 
 type Grip = "start" | "end" | "window" | "new";
 const CURSORS: Record<Grip, string> = {
@@ -18,16 +17,49 @@ const CURSORS: Record<Grip, string> = {
   new: "crosshair",
 };
 
-function transform(element: RefObject<HTMLElement | null>, value: string): void {
-  (element.current as HTMLElement).style.transform = value;
+function drawActivity(
+  context: CanvasRenderingContext2D,
+  { outline }: Source,
+  xOf: (time: number) => number,
+  height: number,
+  colors: Colors,
+): void {
+  const rows = [
+    { shares: outline.host_activity, color: colors.category("operator") },
+    { shares: outline.device_activity, color: colors.hue("green") },
+  ].filter(({ shares }) => shares.length);
+  const rowHeight = height / rows.length;
+  rows.forEach(({ shares, color }, row) => {
+    context.fillStyle = color;
+    const edge = (i: number) => Math.floor(xOf((i * outline.end_ns) / shares.length));
+    shares.forEach((share, i) => {
+      const bar = Math.ceil(share * (rowHeight - 2));
+      context.fillRect(edge(i), (row + 1) * rowHeight - bar, Math.max(1, edge(i + 1) - edge(i)), bar);
+    });
+  });
+}
+
+function drawWindow(
+  context: CanvasRenderingContext2D,
+  left: number,
+  right: number,
+  width: number,
+  height: number,
+  { ui }: Colors,
+): void {
+  context.fillStyle = ui.surface;
+  context.globalAlpha = 0.55;
+  context.fillRect(0, 0, left, height);
+  context.fillRect(right, 0, width - right, height);
+  context.globalAlpha = 1;
+  context.fillStyle = ui.accent;
+  for (const x of [left, right - 2]) context.fillRect(x, 0, 2, height);
+  for (const y of [0, height - 1]) context.fillRect(left, y, right - left, 1);
 }
 
 /** The whole trace, with the window as a frame that can be dragged, resized and drawn anew. */
 export function Minimap({ view, source }: { view: Viewport; source: Source }) {
   const canvas = useRef<HTMLCanvasElement>(null);
-  const before = useRef<HTMLDivElement>(null);
-  const frame = useRef<HTMLDivElement>(null);
-  const after = useRef<HTMLDivElement>(null);
   const drag = useRef<{ grip: Grip; time: number; x: number; window: Range } | null>(null);
   const { width, height } = useSize(canvas);
   const colors = useColors();
@@ -36,27 +68,18 @@ export function Minimap({ view, source }: { view: Viewport; source: Source }) {
   const xOf = (time: number) => (time - bounds.start) * scale;
 
   useLayoutEffect(() => {
-    const context = prepareCanvas(canvas.current as HTMLCanvasElement, width, height, colors.ui.surface);
-    const { host_activity, device_activity, end_ns } = source.outline;
-    const rows = [
-      { shares: host_activity, color: colors.category("operator") },
-      { shares: device_activity, color: colors.hue("green") },
-    ].filter(({ shares }) => shares.length);
-    const rowHeight = height / rows.length;
-    rows.forEach(({ shares, color }, row) => {
-      context.fillStyle = color;
-      const edge = (i: number) => Math.floor(xOf((i * end_ns) / shares.length));
-      shares.forEach((share, i) => {
-        const bar = Math.ceil(share * (rowHeight - 2));
-        context.fillRect(edge(i), (row + 1) * rowHeight - bar, Math.max(1, edge(i + 1) - edge(i)), bar);
-      });
-    });
-    // Transforms, because moving or resizing a box would lay the page out again in every frame.
+    const bars = document.createElement("canvas");
+    drawActivity(prepareCanvas(bars, width, height, colors.ui.surface), source, xOf, height, colors);
+    let shown = "";
+    // On the canvas, because moving an element would restyle the page in every frame.
     const follow = () => {
-      const [left, length] = [xOf(view.start), Math.max(view.length * scale, LEAST_WINDOW_PIXELS)];
-      transform(before, `translateX(${Math.round(left) - width}px)`);
-      transform(frame, `translateX(${left}px) scaleX(${length / width})`);
-      transform(after, `translateX(${Math.round(left + length)}px)`);
+      const left = Math.min(Math.round(xOf(view.start)), width - LEAST_WINDOW_PIXELS);
+      const right = Math.max(Math.round(xOf(view.end)), left + LEAST_WINDOW_PIXELS);
+      if (shown === `${left} ${right}`) return;
+      shown = `${left} ${right}`;
+      const context = prepareCanvas(canvas.current as HTMLCanvasElement, width, height, colors.ui.surface);
+      context.drawImage(bars, 0, 0, width, height);
+      drawWindow(context, left, right, width, height, colors);
     };
     follow();
     return view.subscribe(follow);
@@ -110,9 +133,6 @@ export function Minimap({ view, source }: { view: Viewport; source: Source }) {
       onWheel={(event) => applyWheel(event, view, view.width / 2)}
     >
       <canvas ref={canvas} />
-      <div ref={before} class="trace-minimap-before" />
-      <div ref={frame} class="trace-minimap-window" />
-      <div ref={after} class="trace-minimap-after" />
     </div>
   );
 }

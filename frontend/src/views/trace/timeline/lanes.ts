@@ -13,6 +13,10 @@ import type { Viewport } from "./viewport";
 const LEAST_OPACITY = 0.4;
 const DIMMED = 0.26;
 const LEAST_LABEL_WIDTH = 22;
+/** No one reads a few letters as they fly past, and text is the dearest part of a frame. */
+const LEAST_MOVING_LABEL_WIDTH = 60;
+/** Up to this many pixels, a loop is faster than `fill`. */
+const SHORT_RUN = 16;
 
 export interface LaneToDraw {
   pieces: Piece[];
@@ -41,7 +45,7 @@ export class LanePainter {
 
   constructor(private view: Viewport) {}
 
-  draw(context: CanvasRenderingContext2D, lanes: LaneToDraw[], scene: Scene): void {
+  draw(context: CanvasRenderingContext2D, lanes: LaneToDraw[], scene: Scene, isMoving: boolean): void {
     if (!lanes.length) return;
     const { width } = context.canvas;
     if (this.image.width !== width || this.image.height < lanes.length) {
@@ -53,7 +57,7 @@ export class LanePainter {
     lanes.forEach((lane, index) => {
       const row = pixels.subarray(index * width, (index + 1) * width);
       for (const piece of lane.pieces) this.addBlocks(row, piece, scene);
-      this.addEvents(row, lane, scene);
+      this.addEvents(row, lane, scene, isMoving ? LEAST_MOVING_LABEL_WIDTH : LEAST_LABEL_WIDTH);
     });
     this.strips.getContext("2d")?.putImageData(this.image, 0, 0);
     context.imageSmoothingEnabled = false;
@@ -96,43 +100,43 @@ export class LanePainter {
     }
   }
 
-  private addEvents(row: Uint32Array, { pieces, top, height }: LaneToDraw, scene: Scene): void {
-    const { view } = this;
-    const ratio = row.length / view.width;
+  private addEvents(
+    row: Uint32Array,
+    { pieces, top, height }: LaneToDraw,
+    scene: Scene,
+    labelWidth: number,
+  ): void {
+    const { start: origin, end: limit, width, nsPerPixel } = this.view;
+    const scale = 1 / nsPerPixel;
+    const ratio = row.length / width;
+    const middle = top + height / 2;
     let drawn = Number.NEGATIVE_INFINITY;
     for (const { tile, start, end } of pieces) {
-      const until = Math.min(end, view.end);
+      const { starts, ends, ids } = tile;
       const { events } = this.paletteOf(tile, scene);
-      for (
-        let i = firstReaching(tile, Math.max(start, view.start));
-        (tile.starts[i] as number) < until;
-        i++
-      ) {
-        const begins = tile.starts[i] as number;
+      const until = Math.min(end, limit);
+      for (let i = firstReaching(tile, Math.max(start, origin)); i < starts.length; i++) {
+        const begins = starts[i] as number;
+        if (begins >= until) break;
         // An event that crosses tiles is in each of them.
         if (begins <= drawn) continue;
         drawn = begins;
-        const id = tile.ids[i] as number;
+        const id = ids[i] as number;
         const ink = events[i] as Ink;
         const lit =
           ink.lit && (!scene.lit || id < 0 || (ink.label.source.isSelected && scene.lit.ids.has(id)));
-        const from = view.x(begins);
-        const to = view.x(tile.ends[i] as number);
-        const opacity = opacityFor(Math.max(to - from, 1 / view.nsPerPixel)) * (lit ? 1 : DIMMED);
-        const left = Math.max(0, Math.floor(from * ratio));
+        const from = (begins - origin) * scale;
+        const to = ((ends[i] as number) - origin) * scale;
+        const opacity = opacityFor(Math.max(to - from, scale)) * (lit ? 1 : DIMMED);
+        const left = Math.floor(Math.max(0, from * ratio));
         const right = Math.min(row.length, Math.max(left + 1, Math.floor(to * ratio)));
         const color = pixel(ink.rgb, opacity);
-        if (right - left > 1 || color > (row[left] as number)) row.fill(color, left, right);
-        if (to - from >= 4 && to <= view.width) row[right - 1] = pixel(ink.rgb, opacity * 0.35);
-        if (height > 10 && (right - left) / ratio >= LEAST_LABEL_WIDTH) {
-          this.captions.push({
-            ink,
-            lit,
-            left: left / ratio,
-            right: right / ratio,
-            middle: top + height / 2,
-          });
-        }
+        if (right - left > SHORT_RUN) row.fill(color, left, right);
+        else if (right - left > 1 || color > (row[left] as number))
+          for (let x = left; x < right; x++) row[x] = color;
+        if (to - from >= 4 && to <= width) row[right - 1] = pixel(ink.rgb, opacity * 0.35);
+        if (height > 10 && right - left >= labelWidth * ratio)
+          this.captions.push({ ink, lit, left: left / ratio, right: right / ratio, middle });
       }
     }
   }

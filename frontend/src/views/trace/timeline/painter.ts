@@ -124,7 +124,7 @@ export class Painter {
         else drawCounter(context, band, pieces, view, scene);
       }
     }
-    this.lanes.draw(context, lanes, scene);
+    this.lanes.draw(context, lanes, scene, this.moving !== 0);
   }
 
   private request(screen: Screen): void {
