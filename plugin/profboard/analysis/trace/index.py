@@ -1,14 +1,16 @@
 """What is kept in the cache so that the work for a window depends on its pixels, not on its events."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from profboard.analysis.activity import device_activity
 from profboard.analysis.idle.queue import queue_depths
+from profboard.analysis.memory.ledger import ledger
 from profboard.analysis.trace.packing import assign_lanes
 from profboard.model.arrays import Ints, count_by, order_by
-from profboard.model.events import Events
+from profboard.model.events import Events, MemoryKind
 from profboard.model.memo import stored
 from profboard.model.nesting import depths
 from profboard.model.profile import Profile
@@ -36,10 +38,18 @@ class DeviceIndex:
 
 
 @dataclass(frozen=True)
+class PlaceIndex:
+    time: Ints
+    allocated: Ints
+
+
+@dataclass(frozen=True)
 class Index:
     tables: list[TableIndex]
     """One for each of `Profile.tables`."""
     devices: dict[int, DeviceIndex]
+    places: dict[int, PlaceIndex]
+    """Those with memory events."""
 
 
 @stored
@@ -52,7 +62,8 @@ def trace_index(profile: Profile) -> Index:
         )
         for device, activity in sorted(device_activity(profile).items())
     }
-    return Index([_index_table(table, len(profile.tracks)) for table in profile.tables], devices)
+    tables = [_index_table(table, len(profile.tracks)) for table in profile.tables]
+    return Index(tables, devices, dict(_index_places(profile)))
 
 
 def index_of(profile: Profile) -> Index:
@@ -64,6 +75,18 @@ def elapsed(durations: Ints) -> Ints:
     sums = np.zeros(len(durations) + 1, np.int64)
     np.cumsum(durations, out=sums[1:])
     return sums
+
+
+def _index_places(profile: Profile) -> Iterator[tuple[int, PlaceIndex]]:
+    memory = profile.memory
+    for number in range(len(profile.places)):
+        here = (memory.place == number) & (memory.kind != MemoryKind.OUT_OF_MEMORY)
+        if here.any():
+            allocated = memory.allocated[here]
+            # The ledger pairs all allocations, which only files without the allocator's totals need.
+            if allocated.min() < 0:
+                allocated = ledger(profile, number).allocated
+            yield number, PlaceIndex(memory.time[here], allocated)
 
 
 def _index_table(table: Events, track_count: int) -> TableIndex:

@@ -8,14 +8,13 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from profboard.analysis.memory.ledger import ledger
 from profboard.analysis.steps import step_times
 from profboard.analysis.trace.counters import Samples, Series, Utilisation
 from profboard.analysis.trace.index import elapsed, index_of
 from profboard.analysis.trace.lanes import Lane, Source
 from profboard.model.arrays import Ints, among
 from profboard.model.details import Track
-from profboard.model.events import Kind, MemoryKind, Phase
+from profboard.model.events import Kind, Phase
 from profboard.model.memo import memoized
 from profboard.model.profile import Profile
 
@@ -181,18 +180,9 @@ def _device_counters(profile: Profile) -> Iterator[TimelineTrack]:
 
 
 def _memory_counters(profile: Profile) -> Iterator[TimelineTrack]:
-    memory = profile.memory
     has_device = any(place.device is not None for place in profile.places)
-    for number, place in enumerate(profile.places):
-        here = (memory.place == number) & (memory.kind != MemoryKind.OUT_OF_MEMORY)
-        if not here.any():
-            continue
-        rows = slice(None) if here.all() else here
-        allocated = memory.allocated[rows]
-        # The ledger pairs all allocations, which only files without the allocator's totals have to wait for.
-        samples = Samples(
-            memory.time[rows], allocated if allocated.min() >= 0 else ledger(profile, number).allocated
-        )
+    for number, memory in index_of(profile).places.items():
+        place, samples = profile.places[number], Samples(memory.time, memory.allocated)
         is_main = place.device is not None or not has_device
         yield _of_series(number, "memory", "Allocated memory", place.name, is_main, samples)
 
