@@ -19,9 +19,23 @@ _WIDTH, _HEIGHT = 1600, 900
 # Pixels and lanes: the most that timeline/tiles.ts asks for at once, and all that the window shows.
 _LARGEST_REQUEST, _WHOLE_SCREEN = (1024, 16), (1270, 42)
 _WINDOWS_PER_ZOOM = 42
-_DRAWN = ".trace-lanes canvas[aria-busy=false]"
+# Playwright's own waiting looks only twice a second.
+_UNTIL_DRAWN = """() => new Promise((done, fail) => {
+    setTimeout(() => fail(new Error("the timeline was not drawn")), 120_000);
+    const look = () =>
+        document.querySelector(".trace-lanes canvas[aria-busy=false]") && requestAnimationFrame(done);
+    const watcher = new MutationObserver(look);
+    watcher.observe(document.body, { subtree: true, attributeFilter: ["aria-busy"] });
+    look();
+})"""
 # From the whole trace to single events and back, with pans at three depths.
 _HELD_KEYS = [("w", 1.0), ("d", 1.5), ("w", 1.0), ("a", 1.5), ("w", 1.0), ("d", 1.5), ("s", 3.0)]
+# A row through the axis's times. Reading the canvas itself could change how the browser draws it.
+_AXIS = """() => {
+    const copy = new OffscreenCanvas(400, 1).getContext("2d");
+    copy.drawImage(document.querySelector(".trace-lanes canvas"), 0, -10);
+    return copy.getImageData(0, 0, 400, 1).data.join();
+}"""
 _TIME_FRAMES = """() => {
     window.frameTimes = [];
     const note = (time) => { frameTimes.push(time); requestAnimationFrame(note); };
@@ -54,8 +68,7 @@ def run(options: Options) -> Iterator[Figure]:
 def _in_the_browser(tab: Tab, run: str) -> Iterator[Figure]:
     started = time.perf_counter()
     tab.go(view="trace", run=run, python=1)
-    # Waiting for the selector itself would look for it only twice a second.
-    tab.frame.wait_for_function("drawn => !!document.querySelector(drawn)", arg=_DRAWN, polling="raf")
+    tab.frame.evaluate(_UNTIL_DRAWN)
     yield Figure("First picture, from a new server", time.perf_counter() - started, "s", Target("under", 1.5))
 
     tab.window.mouse.move(_WIDTH * 0.6, _HEIGHT * 0.5)
@@ -66,7 +79,7 @@ def _in_the_browser(tab: Tab, run: str) -> Iterator[Figure]:
         tab.window.wait_for_timeout(seconds * 1000)
         tab.window.keyboard.up(key)
         heaps.append(tab.heap_bytes())
-        windows.add(tab.frame.locator(".trace-minimap-window").get_attribute("style"))
+        windows.add(tab.frame.evaluate(_AXIS))
     if len(windows) < len(_HELD_KEYS) - 2:
         raise RuntimeError("the keys did not move the timeline")
     frames = np.diff(tab.frame.evaluate("frameTimes")) / 1000
