@@ -132,6 +132,23 @@ def test_blocks_cover_the_pixels_that_small_events_do_and_no_others(steps, start
             assert all(2 * time <= sum(inside.values()) for other, time in inside.items() if other != name)
 
 
+def test_a_lane_looks_the_same_alone_and_among_many():
+    generator, trace = random.Random(0), Trace()
+    for start in range(0, 30_000, 100):
+        length = generator.randint(41, 99)
+        for depth in range(generator.randint(15, 20)):
+            trace.operator(generator.choice("abc") + str(depth), start + depth, length - 2 * depth)
+    profile = trace.profile()
+    together = window(profile, 1234, 31_000_000, 1000, "thread.0")
+    assert sum(lane.merged > 0 for lane in together.lanes) > 10
+    for lane in together.lanes:
+        alone = window(profile, 1234, 31_000_000, 1000, f"thread.0:{lane.lane}-{lane.lane}")
+        (only,) = alone.lanes
+        assert (only.density, only.merged) == (lane.density, lane.merged)
+        assert list(listed(alone, only, 0)) == list(listed(together, lane, 0))
+        assert names_in(alone, only, only.block_label) == names_in(together, lane, lane.block_label)
+
+
 @pytest.mark.parametrize("longest_event", [3, 40, 900])
 def test_crossing_events_take_no_more_lanes_than_run_at_once(longest_event):
     generator, trace = random.Random(longest_event), Trace()

@@ -1,15 +1,17 @@
 """A lane, which is one row of the timeline, and what it shows at a given resolution."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from profboard.analysis.trace.numbers import differences
 from profboard.model.arrays import Ints
 
 # A lane with no more events than one in this many pixels has all of them listed, however small.
 _SPARSE_PIXELS = 8
+# Lanes times pixels that are merged at once. Larger arrays would not stay in the processor's cache.
+_MOST_CELLS = 16_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,10 @@ class Source:
     names: Sequence[str]
     first_id: int | None
     """None for steps and phases, which are stretches of time and not events."""
+    rows: Ints
+    """By lane and start."""
+    elapsed: Ints
+    """The sum of the durations before each entry of `rows`, and of all."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,16 @@ class Lane:
     source: Source
     track_rows: slice
     """The run of rows, sorted by start, that the lane's events are among."""
-    rows: Ints
-    elapsed: Ints
+    entries: slice
+    """Its part of the source's `rows`."""
+
+    @cached_property
+    def rows(self) -> Ints:
+        return self.source.rows[self.entries]
+
+    @property
+    def total_ns(self) -> int:
+        return int(self.source.elapsed[self.entries.stop] - self.source.elapsed[self.entries.start])
 
     def rows_at(self, times: Ints) -> Ints:
         """The track's first row that starts at or after each time."""
@@ -80,26 +94,59 @@ class Picture:
     """The row at the middle of that time. An event that has most of the time is always the one."""
 
 
-def picture(lane: Lane, pixels: Pixels) -> Picture:
-    edges, pixel_ns = pixels.edges, pixels.widest_ns
-    rows = lane.reaching(int(edges[0]), *lane.rows.searchsorted(pixels.track_rows(lane)[[0, -1]]))
-    if pixel_ns <= 1 or len(rows) * _SPARSE_PIXELS < len(edges):
-        return Picture(rows, 0, rows[:0], rows[:0], rows[:0])
+def pictures(lanes: Sequence[Lane], pixels: Pixels) -> list[Picture]:
+    """Lanes that are merged together cost far fewer calls of NumPy."""
+    found: list[Picture] = []
+    dense: dict[Source, list[int]] = {}
+    for at, lane in enumerate(lanes):
+        rows = lane.reaching(int(pixels.edges[0]), *lane.rows.searchsorted(pixels.track_rows(lane)[[0, -1]]))
+        found.append(Picture(rows, 0, rows[:0], rows[:0], rows[:0]))
+        if pixels.widest_ns > 1 and len(rows) * _SPARSE_PIXELS >= len(pixels.edges):
+            dense.setdefault(lane.source, []).append(at)
+    most = max(_MOST_CELLS // len(pixels.edges), 1)
+    for positions in dense.values():
+        for batch in (positions[first : first + most] for first in range(0, len(positions), most)):
+            for at, (exact, *blocks) in zip(batch, _merge([lanes[at] for at in batch], pixels), strict=True):
+                found[at] = Picture(exact, len(found[at].exact) - len(exact), *blocks)
+    return found
+
+
+def _merge(lanes: list[Lane], pixels: Pixels) -> Iterator[tuple[Ints, Ints, Ints, Ints]]:
+    """Each lane's `exact`, `pixel`, `covered` and `typical`. The arrays here have a row for each lane."""
+    source, edges = lanes[0].source, pixels.edges
+    position = np.stack([lane.rows.searchsorted(pixels.track_rows(lane)) for lane in lanes])
+    has_last = position > 0
+    position += np.array([[lane.entries.start] for lane in lanes])
 
     # Nothing in a lane overlaps, so an event as wide as a pixel is the last to start before some edge.
-    position = lane.rows.searchsorted(pixels.track_rows(lane))
-    last = lane.rows[np.maximum(position - 1, 0)]
-    last_start, last_end = lane.source.start[last], lane.source.end[last]
-    is_wide = (position > 0) & (last_end - last_start >= pixel_ns)
-    spill = np.where((position > 0) & ~is_wide, np.maximum(last_end - edges, 0), 0)
-    exact = last[is_wide & (last_end > edges[0])]
-    exact = exact[differences(exact, -1) > 0]
+    last = source.rows[position - has_last].astype(np.intp)
+    last_end = source.end[last]
+    is_wide = has_last & (last_end - source.start[last] >= pixels.widest_ns)
+    spill = np.maximum(last_end - edges, 0) * (has_last & ~is_wide)
+    is_exact = is_wide & (last_end > edges[0])
+    is_exact[:, 1:] &= position[:, 1:] > position[:, :-1]
 
-    first, after = position[:-1] - (spill[:-1] > 0), position[1:] - is_wide[1:]
-    pixel = np.flatnonzero(after > first)
-    first, after = first[pixel], after[pixel]
-    before = lane.elapsed[position[pixel]] - spill[pixel]
-    through = lane.elapsed[after] - spill[pixel + 1]
-    middle = np.searchsorted(lane.elapsed, (before + through) // 2, "right") - 1
-    typical = lane.rows[np.minimum(np.maximum(middle, first), after - 1)]
-    return Picture(exact, len(rows) - len(exact), pixel, through - before, typical)
+    first, after = position[:, :-1] - (spill[:, :-1] > 0), position[:, 1:] - is_wide[:, 1:]
+    is_touched = after > first
+    before = (source.elapsed[position[:, :-1]] - spill[:, :-1])[is_touched]
+    first, after = first[is_touched], after[is_touched]
+    through = source.elapsed[after] - spill[:, 1:][is_touched]
+    typical = source.rows[_last_at_most(source.elapsed, (before + through) // 2, first, after)]
+    done = 0
+    for at in range(len(lanes)):
+        pixel = np.flatnonzero(is_touched[at])
+        blocks = slice(done, done + len(pixel))
+        done = blocks.stop
+        yield last[at][is_exact[at]], pixel, through[blocks] - before[blocks], typical[blocks]
+
+
+def _last_at_most(ordered: Ints, wanted: Ints, first: Ints, after: Ints) -> Ints:
+    """Between `first` and `after`, the last position whose value is at most `wanted`, or else `first`.
+
+    All searches take each step together, so that their waits for memory overlap.
+    """
+    found, last = first.copy(), after - 1
+    for power in reversed(range(int((last - first).max(initial=0)).bit_length())):
+        probe = np.minimum(found + (1 << power), last)
+        found += (probe - found) * (ordered[probe] <= wanted)
+    return found

@@ -71,16 +71,12 @@ def key_of(profile: Profile, track: int, is_frame: bool) -> str:
 def _lanes(profile: Profile, position: int) -> list[tuple[Lane, ...]]:
     """For each track, its lanes in one of the profile's tables."""
     table, index = profile.tables[position], index_of(profile).tables[position]
-    source = Source(table.start, table.end, table.name, table.kind, profile.names, profile.first_id(table))
+    columns = table.start, table.end, table.name, table.kind
+    source = Source(*columns, profile.names, profile.first_id(table), index.rows, index.elapsed)
     bounds, firsts = index.lane_bounds.tolist(), index.track_lanes.tolist()
     return [
         tuple(
-            Lane(
-                source,
-                slice(bounds[first], bounds[after]),
-                index.rows[bounds[lane] : bounds[lane + 1]],
-                index.elapsed[bounds[lane] : bounds[lane + 1] + 1],
-            )
+            Lane(source, slice(bounds[first], bounds[after]), slice(bounds[lane], bounds[lane + 1]))
             for lane in range(first, after)
         )
         for first, after in itertools.pairwise(firsts)
@@ -92,7 +88,7 @@ def _count(lanes: tuple[Lane, ...]) -> int:
 
 
 def _time(lanes: tuple[Lane, ...]) -> int:
-    return sum(int(lane.elapsed[-1] - lane.elapsed[0]) for lane in lanes)
+    return sum(lane.total_ns for lane in lanes)
 
 
 def _of_lanes(
@@ -117,8 +113,10 @@ def _leading(sizes: list[int], most: int) -> set[int]:
 def _steps(profile: Profile) -> Iterator[TimelineTrack]:
     def lane(start: Ints, end: Ints, name: Ints, names: list[str], kind: Kind) -> Lane:
         rows = np.flatnonzero(end > start)
-        source = Source(start, end, name, np.full(len(start), kind), names, None)
-        return Lane(source, slice(0, len(start)), rows, elapsed((end - start)[rows]))
+        source = Source(
+            start, end, name, np.full(len(start), kind), names, None, rows, elapsed((end - start)[rows])
+        )
+        return Lane(source, slice(0, len(start)), slice(0, len(rows)))
 
     steps, phases = step_times(profile), profile.phases
     names = [f"Step {name}" for name in steps.names]

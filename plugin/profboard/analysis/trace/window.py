@@ -9,7 +9,7 @@ import numpy as np
 from profboard.analysis.result import Result
 from profboard.analysis.trace.counters import Series
 from profboard.analysis.trace.labels import LabelList, Labels
-from profboard.analysis.trace.lanes import Lane, Pixels, picture
+from profboard.analysis.trace.lanes import Picture, Pixels, Source, pictures
 from profboard.analysis.trace.numbers import differences, pack_numbers
 from profboard.analysis.trace.tracks import TimelineTrack, timeline_tracks
 from profboard.errors import UsageError
@@ -68,9 +68,11 @@ def window(profile: Profile, start: int, end: int, pixels: int, tracks: str | No
         key = track.entry.key
         if track.series and start <= profile.end_ns and end > 0:
             counters.append(_counter(key, track.series, edges, profile.end_ns))
-        for number in numbers:
-            if found := _lane(key, number, track.lanes[number], grid, labels):
-                lanes.append(found)
+        for number, shown in zip(
+            numbers, pictures([track.lanes[each] for each in numbers], grid), strict=True
+        ):
+            if len(shown.exact) or shown.merged:
+                lanes.append(_lane(key, number, track.lanes[number].source, shown, grid, labels))
     return Window(len(edges) - 1, labels.packed(), lanes, counters)
 
 
@@ -108,10 +110,9 @@ def _chosen(profile: Profile, tracks: str | None) -> Iterator[tuple[TimelineTrac
         yield track, numbers[int(parts[2]) : int(parts[3]) + 1] if parts[2] else numbers
 
 
-def _lane(key: str, number: int, lane: Lane, pixels: Pixels, labels: LabelList) -> LaneWindow | None:
-    shown, source = picture(lane, pixels), lane.source
-    if not len(shown.exact) and not shown.merged:
-        return None
+def _lane(
+    key: str, number: int, source: Source, shown: Picture, pixels: Pixels, labels: LabelList
+) -> LaneWindow:
     times = np.empty(2 * len(shown.exact), np.int64)
     times[::2], times[1::2] = source.start[shown.exact], source.end[shown.exact]
     first = int(times[0] if len(times) else pixels.edges[0])
