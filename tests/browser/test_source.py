@@ -23,6 +23,7 @@ def test_flame_graph_tables_and_export(tab):
     page.get_by_role("checkbox", name="Library frames").uncheck()
 
     page.get_by_role("radio", name="Idle time").check()
+    tab.settle()
     page.get_by_role("treeitem", name="log_gradient_norms").click()
     page = tab.reload()
     expect(page.get_by_role("treeitem", selected=True)).to_contain_text("log_gradient_norms")
