@@ -1,5 +1,6 @@
 """The timeline on a cached trace of 10 million events: first picture, window replies, frames and heap."""
 
+import itertools
 import random
 import time
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from benchmarks.harness.workspace import folder_bytes, scratch_dir
 _JSON_EVENTS = 14_500_000
 _WIDTH, _HEIGHT = 1600, 900
 # Pixels and lanes: the most that timeline/tiles.ts asks for at once, and all that the window shows.
-_LARGEST_REQUEST, _WHOLE_SCREEN = (1024, 16), (1270, 42)
+_LARGEST_REQUEST, _WHOLE_SCREEN = (1024, 12), (1270, 42)
 _WINDOWS_PER_ZOOM = 42
 # Playwright's own waiting looks only twice a second.
 _UNTIL_DRAWN = """() => new Promise((done, fail) => {
@@ -87,24 +88,21 @@ def _in_the_browser(tab: Tab, run: str) -> Iterator[Figure]:
     yield Figure("JavaScript heap, highest", max(heaps), "bytes", Target("under", 300 * MB))
 
 
-def _lanes_from_the_top(outline: dict[str, Any], room: int) -> list[str]:
-    """Of the main tracks without Python frames, with them, and with nothing else."""
-    main = [track for track in outline["tracks"] if track["main"]]
-    frames = [track for track in main if track["kind"] == "python"]
-    chosen = []
-    for tracks in filter(None, ([track for track in main if track not in frames], main, frames)):
-        left, keys = room, []
-        for track in tracks:
-            if left > 0:
-                keys.append(f"{track['key']}:0-{left - 1}")
-                left -= track["lanes"] or 1
-        chosen.append(",".join(keys))
-    return chosen
+def _requests(outline: dict[str, Any], room: int) -> list[str]:
+    """All rows of the main tracks, so many at a time, without Python frames and with them."""
+    requests = []
+    for hidden in ("python", None):
+        shown = [track for track in outline["tracks"] if track["main"] and track["kind"] != hidden]
+        rows = [(track["key"], lane) for track in shown for lane in range(track["lanes"] or 1)]
+        for first in range(0, len(rows), room):
+            runs = [list(run) for _, run in itertools.groupby(rows[first : first + room], lambda row: row[0])]
+            requests.append(",".join(f"{run[0][0]}:{run[0][1]}-{run[-1][1]}" for run in runs))
+    return list(dict.fromkeys(requests))
 
 
 def _sweep(server: Server, run: str, outline: dict[str, Any], pixels: int, lanes: int) -> tuple[float, int]:
     """Random windows from the whole trace to a nanosecond per pixel: the worst p95, and the largest reply."""
-    generator, choices = random.Random(0), _lanes_from_the_top(outline, lanes)
+    generator, choices = random.Random(0), _requests(outline, lanes)
     times, sizes, length = [], [], outline["end_ns"]
     while length >= pixels // 2:
         replies = []
@@ -121,10 +119,8 @@ def _sweep(server: Server, run: str, outline: dict[str, Any], pixels: int, lanes
 
 def _windows(server: Server, run: str, outline: dict[str, Any]) -> Iterator[Figure]:
     seconds, size = _sweep(server, run, outline, *_LARGEST_REQUEST)
-    yield Figure(
-        "The page's largest window request, p95 at the worst zoom", seconds, "s", Target("under", 0.05)
-    )
-    yield Figure("Its largest reply, uncompressed", size, "bytes", Target("under", 300_000))
+    yield Figure("The page's window requests, p95 at the worst zoom", seconds, "s", Target("under", 0.05))
+    yield Figure("Their largest reply, uncompressed", size, "bytes", Target("under", 300_000))
     seconds, size = _sweep(server, run, outline, *_WHOLE_SCREEN)
     yield Figure("The whole screen in one request, p95 at the worst zoom", seconds, "s")
     yield Figure("Its largest reply, uncompressed", size, "bytes")

@@ -16,7 +16,7 @@ import {
 } from "./tile";
 
 const MOST_REQUESTS = 3;
-const LANES_PER_REQUEST = 16;
+const LANES_PER_REQUEST = 12;
 const PAUSE_WHILE_MOVING_MS = 50;
 const COARSER_LEVELS = 16;
 const FINER_LEVELS = 3;
