@@ -1,7 +1,5 @@
 """Events' names, and the word for what each is, which gives it its colour."""
 
-import itertools
-
 import msgspec
 import numpy as np
 
@@ -47,41 +45,43 @@ class LabelList:
     """Collects the labels of one reply, each once."""
 
     def __init__(self) -> None:
-        self._positions: dict[Source, dict[int, int]] = {}
+        self._numbers: dict[Source, Ints] = {}
+        """For each name and kind, one more than its label's position, or 0."""
         self._names: list[str] = []
-        self._name_ids: list[int] = []
-        self._categories: list[str | None] = []
+        self._name_ids: list[Ints] = [np.zeros(0, np.int64)]
+        self._category: list[Ints] = [np.zeros(0, np.int64)]
+        self._categories: dict[str | None, int] = {}
 
     def add(self, source: Source, rows: Ints) -> tuple[Ints, Ints]:
         """The positions of the labels that these rows use, and which of those each row has."""
         codes = source.name[rows].astype(np.int64) * _KINDS + source.kind[rows]
         ordered = np.sort(codes)
         distinct = ordered[differences(ordered, -1) > 0]
-        used, positions = distinct.tolist(), self._positions.setdefault(source, {})
-        if new := [code for code in used if code not in positions]:
-            positions.update(zip(new, itertools.count(len(self._names))))
+        if source not in self._numbers:
+            self._numbers[source] = np.zeros(len(source.names) * _KINDS, np.int32)
+        numbers = self._numbers[source]
+        if len(new := distinct[numbers[distinct] == 0]):
+            numbers[new] = np.arange(len(new)) + (len(self._names) + 1)
             self._append(source, *np.divmod(new, _KINDS))
-        return np.array([positions[code] for code in used]), distinct.searchsorted(codes)
+        return numbers[distinct] - 1, distinct.searchsorted(codes)
 
     def packed(self) -> Labels:
-        categories = {category: at for at, category in enumerate(dict.fromkeys(self._categories))}
-        return Labels(
-            [name[:_LONGEST_NAME] for name in self._names],
-            pack_numbers(np.array(self._name_ids, np.int64)),
-            pack_numbers(np.array([categories[each] for each in self._categories], np.int64)),
-            list(categories),
-        )
+        name_ids, category = (pack_numbers(np.concatenate(each)) for each in (self._name_ids, self._category))
+        return Labels(self._names, name_ids, category, list(self._categories))
 
     def _append(self, source: Source, name_ids: Ints, kinds: Ints) -> None:
-        names = [source.names[name_id] for name_id in name_ids.tolist()]
-        categories = map(category_of, kinds.tolist(), names)
-        self._names += names
-        if source.first_id is None:
-            self._name_ids += [0] * len(names)
-            self._categories += [each or name for each, name in zip(categories, names, strict=True)]
-        else:
-            self._name_ids += (name_ids + 1).tolist()
-            self._categories += categories
+        is_event, category = source.first_id is not None, np.empty(len(kinds), np.int64)
+        for kind in set(kinds.tolist()):
+            here = kinds == kind
+            words: list[str | None] = [_CATEGORIES.get(kind)]
+            if kind not in _CATEGORIES:
+                # A kernel's name tells its family, and a phase's name is its category.
+                names = [source.names[name_id] for name_id in name_ids[here].tolist()]
+                words = [category_of(kind, name) if is_event else name for name in names]
+            category[here] = [self._categories.setdefault(word, len(self._categories)) for word in words]
+        self._names += [source.names[name_id][:_LONGEST_NAME] for name_id in name_ids.tolist()]
+        self._name_ids.append((name_ids + 1) * is_event)
+        self._category.append(category)
 
 
 def category_of(kind: int, name: str) -> str | None:
