@@ -4,6 +4,8 @@ import itertools
 import random
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,11 +61,25 @@ def run(options: Options) -> Iterator[Figure]:
                 yield Figure("Events on the timeline", outline["events"], "count")
                 server.wait_until_idle()
             yield Figure("Cache against the JSON", folder_bytes(cache) / trace.size_bytes, "share")
-            with tensorboard(trace.logdir, cache=cache) as server:
-                with profiler_tab(server, _WIDTH, _HEIGHT) as tab:
-                    yield from _in_the_browser(tab, trace.run)
-                yield from _windows(server, trace.run, outline)
-                yield from _other_requests(server, trace.run, outline)
+            rounds = [_in_a_new_server(trace, cache, outline) for _ in range(options.repeats)]
+        for alike in zip(*rounds, strict=True):
+            ranked = sorted(alike, key=lambda figure: figure.value or 0)
+            yield ranked[len(ranked) // 2]
+            if ranked[0].target and ranked[0].unit == "s" and len(ranked) > 1:
+                yield replace(ranked[-1], name="The same in the slowest round", target=None)
+
+
+def _in_a_new_server(trace: Input, cache: Path, outline: dict[str, Any]) -> list[Figure]:
+    cached = set(cache.iterdir())
+    with tensorboard(trace.logdir, cache=cache) as server:
+        with profiler_tab(server, _WIDTH, _HEIGHT) as tab:
+            figures = list(_in_the_browser(tab, trace.run))
+        figures += _windows(server, trace.run, outline)
+        figures += _other_requests(server, trace.run, outline)
+    # The answers that this server kept would flatter the next.
+    for path in set(cache.iterdir()) - cached:
+        path.unlink()
+    return figures
 
 
 def _in_the_browser(tab: Tab, run: str) -> Iterator[Figure]:
