@@ -56,7 +56,12 @@ export class Painter {
   ) {
     this.tiles = new Tiles(() => this.invalidate(), onError);
     this.lanes = new LanePainter(view);
-    this.unsubscribe = view.subscribe((moved) => this.follow(moved));
+    let [start, end] = [view.start, view.end];
+    this.unsubscribe = view.subscribe((moved) => {
+      // A click sets the window to what it is, which must not make the names blink.
+      this.follow(moved && (view.start !== start || view.end !== end));
+      [start, end] = [view.start, view.end];
+    });
     canvas.ariaBusy = "true";
   }
 
