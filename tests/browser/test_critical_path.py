@@ -6,7 +6,7 @@ def test_the_path_is_summed_in_idle_and_lit_in_trace(tab):
     path = tab.api("idle/critical_path", run="gpt_sync_bound")
     section = page.get_by_role("region", name="Critical path")
     expect(section).to_contain_text(path["answer"])
-    assert tab.rows("Operators on the path")[0]["Operator"] == path["operators"][0]["name"]
+    assert tab.rows("Path operators")[0]["Operator"] == path["operators"][0]["name"]
     assert tab.accessibility_faults() == []
     section.scroll_into_view_if_needed()
     tab.screenshots("critical-path-idle")

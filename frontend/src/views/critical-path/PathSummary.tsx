@@ -33,6 +33,8 @@ const COLUMNS: Column<PathOperator>[] = [
   { key: "name", title: "Operator" },
   { key: "time_us", title: "On the path", width: 110 },
   { key: "time_share", title: "Share", hint: "Of the step.", bar: true },
+];
+const SIDES: Column<PathOperator>[] = [
   { key: "host_us", title: "Host", hint: "Its own time on the path, with that of its runtime calls." },
   { key: "device_us", title: "Device", hint: "Its device work on the path, and the waits before that." },
 ];
@@ -64,9 +66,9 @@ export function PathSummary() {
             <SplitBar parts={path.categories.map(partOf)} format={time} />
             <Table
               id="path"
-              label="Operators on the path"
+              label="Path operators"
               rows={path.operators}
-              columns={COLUMNS}
+              columns={path.operators.some((each) => each.device_us) ? [...COLUMNS, ...SIDES] : COLUMNS}
               sort="-time_us"
               trace={({ event_id }) => ({ event: event_id })}
               maxHeight="320px"

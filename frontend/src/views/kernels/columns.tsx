@@ -37,7 +37,7 @@ function kernelColumns(byLaunch: boolean): Column<KernelRow>[] {
       key: "family",
       title: "Family",
       hint: HINTS.family,
-      width: 116,
+      width: 136,
       render: (row) => <Category name={row.family} />,
       hidden: byLaunch,
     },

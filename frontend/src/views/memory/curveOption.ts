@@ -158,7 +158,9 @@ export function curveOption(curve: Curve, marks: Marks, colors: Colors, format: 
   };
 }
 
+const PHASES = ["dataloader", "forward", "backward", "optimization", "other"];
+
 export function phaseLegend(curve: Curve, colors: Colors) {
-  const names = [...new Set(curve.phases.map(({ name }) => name))];
+  const names = PHASES.filter((phase) => curve.phases.some(({ name }) => name === phase));
   return names.map((name) => ({ name: label(name), color: colors.category(name) }));
 }

@@ -36,8 +36,11 @@ export class Overlays {
     for (const time of times) context.fillRect(Math.floor(this.x(time)), 4, 1, AXIS_HEIGHT - 4);
     context.fillStyle = ui.muted;
     const scale = Math.max(view.end, -view.start);
-    for (const time of times)
-      context.fillText(exactTime(time, step, scale), this.x(time) + 4, AXIS_HEIGHT / 2);
+    for (const time of times) {
+      const [text, left] = [exactTime(time, step, scale), this.x(time) + 4];
+      // Cut short by the edge, "14 ms" would read "14 m".
+      if (left + context.measureText(text).width <= view.width) context.fillText(text, left, AXIS_HEIGHT / 2);
+    }
   }
 
   outline(spot: Spot, lineWidth: number): void {
