@@ -278,6 +278,14 @@ def test_a_stall_is_named_and_a_healthy_job_gets_a_sentence():
     assert "computes for 100.0% of the 100 ms step" in healthy.answer
 
 
+def test_a_healthy_job_without_a_device_names_its_largest_operator():
+    def work(trace, at):
+        trace.operator("aten::add", at, 30_000).operator("aten::mm", at + 30_000, 70_000)
+
+    answer = findings(steps(work, deviceProperties=[]).profile()).answer
+    assert answer.startswith("Nothing major") and answer.endswith("its largest operator is aten::mm.")
+
+
 @given(traces())
 def test_no_time_is_claimed_twice(trace):
     result = findings(trace.profile())

@@ -114,9 +114,8 @@ def _where_time_goes(case: Case) -> str:
         host, phases = profile.host, host_phase_times(profile)[case.chosen].sum(axis=0).tolist()
         rows = host.of_kind(Kind.OPERATOR) & (case.windows.locate(host.start) >= 0)
         times = sum_by(host.name[rows], find_calls(profile).host_self[rows], len(profile.names))
-        mostly = (
-            f", and most operator time to {_largest(times.tolist(), profile.names)}" if times.any() else ""
-        )
+        # Without a share, which would differ from that in Operators: this counts the steps alone.
+        mostly = f", and its largest operator is {profile.names[times.argmax()]}" if times.any() else ""
         return f"Most {of_step} goes to {_largest(phases, PHASE_NAMES)}{mostly}."
     computing = (device_activity(profile)[case.device].compute & case.windows).length
     work = np.flatnonzero(case.device_work)
