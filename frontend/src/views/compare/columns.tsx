@@ -9,7 +9,7 @@ const MARK: Column<Listed> = {
   title: "Mark",
   hint: `Added and removed rows occur on one side only. ${NOISE}`,
   kind: "text",
-  width: 124,
+  width: 144,
   value: markOf,
   render: (row) => <Mark row={row} />,
 };
