@@ -41,6 +41,15 @@ def test_a_removed_kernel_links_into_the_base_trace(tab):
     assert (tab.state["view"], tab.state["run"]) == ("trace", "gpt_eager")
 
 
+def test_only_device_work_has_a_launching_operator(tab):
+    page = tab.open("compare", run="cpu_input_bound", base="cpu_gpt")
+    expect(page.get_by_text("Operator, on the host").first).to_be_visible()
+    launched_by = page.get_by_role("columnheader", name="Launched by")
+    expect(launched_by).to_have_count(0)
+    tab.open("compare", run="gpt_compiled", base="gpt_eager")
+    expect(launched_by).to_have_count(1)
+
+
 def test_findings_that_came_and_a_profile_against_itself(tab):
     page = tab.open("compare", run="cpu_input_bound", base="cpu_gpt", table="operators")
     expect(page.locator(".answer")).to_contain_text("Data loading adds")

@@ -2,7 +2,7 @@ import { useMemo } from "preact/hooks";
 import type { Change, Comparison, KernelChange, Row } from "../../generated/compare";
 import { Facts, label, Name, Section, Segmented, Table, type TracePlace, useUrlChoice } from "../../ui";
 import type { Base } from "./base";
-import { CHANGE_COLUMNS, KERNEL_COLUMNS, rowColumns } from "./columns";
+import { changeColumns, KERNEL_COLUMNS, rowColumns } from "./columns";
 
 const TABLES = ["changes", "operators", "kernels", "modules", "ranges", "collectives"] as const;
 const CHANGES =
@@ -51,6 +51,7 @@ function KernelFacts({ name, family, fused_into }: KernelChange) {
 
 export function Details({ result, base }: { result: Comparison; base: Base }) {
   const [table, setTable] = useUrlChoice("table", TABLES);
+  const columns = useMemo(() => changeColumns(result.changes), [result.changes]);
   const { run, worker, span } = base;
   const link: Link = (row) => {
     if ("kind" in row && (row.kind === "phase" || row.kind === "communication")) return null;
@@ -69,7 +70,7 @@ export function Details({ result, base }: { result: Comparison; base: Base }) {
           id="changes"
           label="Changes"
           rows={result.changes}
-          columns={CHANGE_COLUMNS}
+          columns={columns}
           trace={link}
           empty="No change."
         />

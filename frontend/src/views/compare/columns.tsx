@@ -40,13 +40,16 @@ function spentOn({ kind, name }: Change): string {
   return kind === "range" ? "Range, on the host" : label(kind);
 }
 
-export const CHANGE_COLUMNS: Column<Change>[] = [
-  { key: "name", title: "Name" },
-  { key: "kind", title: "Kind", width: 150, value: spentOn },
-  OPERATOR,
-  MARK,
-  ...TIMES,
-];
+/** Without device work, nothing was launched. */
+export function changeColumns(rows: Change[]): Column<Change>[] {
+  return [
+    { key: "name", title: "Name" },
+    { key: "kind", title: "Kind", width: 176, value: spentOn },
+    ...(rows.some((row) => row.operator) ? [OPERATOR] : []),
+    MARK,
+    ...TIMES,
+  ];
+}
 
 export const KERNEL_COLUMNS: Column<KernelChange>[] = [
   { key: "name", title: "Kernel" },
