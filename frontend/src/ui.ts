@@ -16,7 +16,7 @@ export { Picker } from "./components/Picker";
 export { Slot } from "./components/Slot";
 export { Empty, Failure, Loaded, Loading, NoDeviceWork, Warnings } from "./components/status";
 export { TopPicker, useTop } from "./components/TopPicker";
-export type { Column } from "./components/table/columns";
+export { type Column, knownColumns } from "./components/table/columns";
 export { useTableState } from "./components/table/state";
 export { Table } from "./components/table/Table";
 export { download } from "./lib/download";

@@ -40,8 +40,20 @@ const KIND_BY_KEY: [RegExp, Kind][] = [
   [/(^|_)share$/, "share"],
 ];
 
+function valueReader<Row>(column: Column<Row>): (row: Row) => unknown {
+  return column.value ?? ((row) => row[column.key as keyof Row]);
+}
+
+/** The columns for which some row has a value. */
+export function knownColumns<Row>(columns: readonly Column<Row>[], rows: readonly Row[]): Column<Row>[] {
+  return columns.filter((column) => {
+    const value = valueReader(column);
+    return !rows.length || rows.some((row) => value(row) != null);
+  });
+}
+
 export function resolveColumn<Row>(column: Column<Row>, rows: readonly Row[]): ResolvedColumn<Row> {
-  const value = column.value ?? ((row: Row) => row[column.key as keyof Row]);
+  const value = valueReader(column);
   const kindOfValues = (): Kind => {
     const sample = rows.find((row) => value(row) != null);
     const type = sample === undefined ? "number" : typeof value(sample);

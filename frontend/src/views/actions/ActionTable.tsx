@@ -1,7 +1,6 @@
 import { useMemo } from "preact/hooks";
 import type { ActionRow, FunctionRow, Report } from "../../generated/actions";
-import { Badge, type Column, Hint, Section, Table, TraceLink } from "../../ui";
-import { known } from "../compile/columns";
+import { Badge, type Column, Hint, knownColumns, Section, Table, TraceLink } from "../../ui";
 
 const NOTES: Record<Report["form"], string> = {
   extended: "An indented action is part of the one above it, so the rows do not add up.",
@@ -71,7 +70,7 @@ export function ActionTable({ report }: { report: Report }) {
       },
       { key: "device_us", title: "Device", hint: "Device work that was launched during it." },
     ];
-    return known(all, rows);
+    return knownColumns(all, rows);
   }, [report, rows, form]);
   const functionsOf = ({ name }: ActionRow) => (
     <Table

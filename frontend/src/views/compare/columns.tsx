@@ -1,5 +1,5 @@
 import type { Change, KernelChange, Part, Row } from "../../generated/compare";
-import { type Column, label } from "../../ui";
+import { type Column, knownColumns, label } from "../../ui";
 import { Delta, Mark, markOf, NOISE } from "./Delta";
 
 type Listed = Change | KernelChange | Row;
@@ -45,7 +45,7 @@ export function changeColumns(rows: Change[]): Column<Change>[] {
   return [
     { key: "name", title: "Name" },
     { key: "kind", title: "Kind", width: 176, value: spentOn },
-    ...(rows.some((row) => row.operator) ? [OPERATOR] : []),
+    ...knownColumns<Change>([OPERATOR], rows),
     MARK,
     ...TIMES,
   ];

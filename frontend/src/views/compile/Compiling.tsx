@@ -1,6 +1,6 @@
 import type { Compile, CompilePhase, Recompilation } from "../../generated/compile";
-import { type Column, Section, Table, useFormat } from "../../ui";
-import { atEvent, known, sourceColumn } from "./columns";
+import { type Column, knownColumns, Section, Table, useFormat } from "../../ui";
+import { atEvent, sourceColumn } from "./columns";
 import { HINTS } from "./definitions";
 
 const RECOMPILATIONS: Column<Recompilation>[] = [
@@ -28,7 +28,7 @@ export function Compiling({ report: { recompilations, phases, compile_us } }: { 
             id="recompilations"
             label="Recompilations"
             rows={recompilations}
-            columns={known(RECOMPILATIONS, recompilations)}
+            columns={knownColumns(RECOMPILATIONS, recompilations)}
             trace={atEvent}
           />
         </Section>

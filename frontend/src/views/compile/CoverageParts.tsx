@@ -1,6 +1,15 @@
 import type { CompileWorkers, NamedCoverage } from "../../generated/compile";
-import { type Column, Loaded, Section, Segmented, Table, useApi, useUrlChoice, Warnings } from "../../ui";
-import { known } from "./columns";
+import {
+  type Column,
+  knownColumns,
+  Loaded,
+  Section,
+  Segmented,
+  Table,
+  useApi,
+  useUrlChoice,
+  Warnings,
+} from "../../ui";
 import { HINTS } from "./definitions";
 
 const PARTS = [
@@ -26,7 +35,12 @@ function Workers() {
         <>
           <p>{answer}</p>
           <Warnings warnings={warnings} />
-          <Table id="workers" label="Workers" rows={workers} columns={known(columns("Worker"), workers)} />
+          <Table
+            id="workers"
+            label="Workers"
+            rows={workers}
+            columns={knownColumns(columns("Worker"), workers)}
+          />
         </>
       )}
     </Loaded>
@@ -44,7 +58,7 @@ export function CoverageParts({ steps }: { steps: NamedCoverage[] }) {
       {part === "workers" ? (
         <Workers />
       ) : steps.length ? (
-        <Table id="steps" label="Steps" rows={steps} columns={known(columns("Step"), steps)} />
+        <Table id="steps" label="Steps" rows={steps} columns={knownColumns(columns("Step"), steps)} />
       ) : (
         <p class="muted">This profile has no steps.</p>
       )}

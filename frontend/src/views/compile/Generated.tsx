@@ -1,6 +1,6 @@
 import type { Compile, GeneratedKernel, NodeRow } from "../../generated/compile";
-import { type Column, Section, Table } from "../../ui";
-import { atEvent, known, sourceColumn } from "./columns";
+import { type Column, knownColumns, Section, Table } from "../../ui";
+import { atEvent, sourceColumn } from "./columns";
 
 const KERNELS: Column<GeneratedKernel>[] = [
   { key: "name", title: "Kernel" },
@@ -29,7 +29,7 @@ export function Generated({ report: { kernels, nodes } }: { report: Compile }) {
             id="generated"
             label="Generated kernels"
             rows={kernels}
-            columns={known(KERNELS, kernels)}
+            columns={knownColumns(KERNELS, kernels)}
             trace={atEvent}
             maxHeight="380px"
           />
@@ -44,7 +44,7 @@ export function Generated({ report: { kernels, nodes } }: { report: Compile }) {
             id="nodes"
             label="FX nodes"
             rows={nodes}
-            columns={known(NODES, nodes)}
+            columns={knownColumns(NODES, nodes)}
             trace={atEvent}
             expand={(row) => <pre>{row.stack_trace ?? "The node has no stack trace."}</pre>}
             maxHeight="380px"

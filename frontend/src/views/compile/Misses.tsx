@@ -1,6 +1,6 @@
 import type { Compile, GraphBreak, MissedOperator, Region } from "../../generated/compile";
-import { type Column, frameLabel, Section, Table } from "../../ui";
-import { atEvent, known, sourceColumn } from "./columns";
+import { type Column, frameLabel, knownColumns, Section, Table } from "../../ui";
+import { atEvent, sourceColumn } from "./columns";
 import { HINTS } from "./definitions";
 
 const MISSED: Column<MissedOperator>[] = [
@@ -64,7 +64,7 @@ export function Misses({ report: { missed, breaks, regions } }: { report: Compil
             id="missed"
             label="Missed operators"
             rows={missed}
-            columns={known(MISSED, missed)}
+            columns={knownColumns(MISSED, missed)}
             rowKey={(row) => JSON.stringify([row.name, row.region, row.frames])}
             trace={atEvent}
             expand={hasFrames ? (row) => <Frames {...row} /> : undefined}
@@ -86,7 +86,7 @@ export function Misses({ report: { missed, breaks, regions } }: { report: Compil
             id="breaks"
             label="Graph breaks"
             rows={breaks}
-            columns={known(BREAKS, breaks)}
+            columns={knownColumns(BREAKS, breaks)}
             trace={atEvent}
           />
         </Section>
@@ -97,7 +97,7 @@ export function Misses({ report: { missed, breaks, regions } }: { report: Compil
             id="regions"
             label="Regions"
             rows={regions}
-            columns={known(REGIONS, regions)}
+            columns={knownColumns(REGIONS, regions)}
             trace={atEvent}
           />
         </Section>

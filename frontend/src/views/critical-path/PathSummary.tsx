@@ -34,7 +34,8 @@ const COLUMNS: Column<PathOperator>[] = [
   { key: "time_us", title: "On the path", width: 110 },
   { key: "time_share", title: "Share", hint: "Of the step.", bar: true },
 ];
-const SIDES: Column<PathOperator>[] = [
+const WITH_SIDES: Column<PathOperator>[] = [
+  ...COLUMNS,
   { key: "host_us", title: "Host", hint: "Its own time on the path, with that of its runtime calls." },
   { key: "device_us", title: "Device", hint: "Its device work on the path, and the waits before that." },
 ];
@@ -68,7 +69,7 @@ export function PathSummary() {
               id="path"
               label="Path operators"
               rows={path.operators}
-              columns={path.operators.some((each) => each.device_us) ? [...COLUMNS, ...SIDES] : COLUMNS}
+              columns={path.operators.some((each) => each.device_us) ? WITH_SIDES : COLUMNS}
               sort="-time_us"
               trace={({ event_id }) => ({ event: event_id })}
               maxHeight="320px"
