@@ -109,7 +109,7 @@ def test_settings_are_out_of_reach_of_a_select(client, sql):
 
 def test_duckdb_itself_refuses_what_the_check_of_a_statement_might_miss(secret):
     order = Order("", {}, 1, 1 << 28)
-    with engine._connect(order) as database:
+    with engine._connect() as database:
         engine._lock(database, order)
         for sql in (f"from read_text('{secret}')", f"copy (select 1) to '{secret}'", f"load '{secret}'"):
             with pytest.raises(duckdb.PermissionException):

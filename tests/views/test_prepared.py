@@ -12,7 +12,9 @@ from tests.support.samples import DEMO
 
 def results(run):
     loaded = profboard.load(DEMO / run)
-    return [show().to_dict() for show in (loaded.overview, loaded.operators, loaded.findings, loaded.compare)]
+    views = ["overview", "operators", "kernels", "findings", "whatif", "idle", "source", "compile", "compare"]
+    by_module = "select module, source, count(*) from host group by all order by all"
+    return [getattr(loaded, name)().to_dict() for name in views] + [loaded.query(by_module).to_dict()]
 
 
 @pytest.mark.parametrize("run", ["gpt_sync_bound", "memory_leak", "ddp_straggler"])
@@ -29,6 +31,12 @@ def test_prepared_results_are_the_same(run, tmp_path, monkeypatch):
         for computation in (
             "views.overview.overview",
             "views.operators.operators",
+            "views.kernels.kernels",
+            "views.whatif.what_if",
+            "views.idle.idle",
+            "views.source.source",
+            "views.compile.compile_report",
+            "facts.source.host_paths",
             "analysis.findings.report.Budget",
             "analysis.compare.digest.sample_of",
         ):

@@ -146,13 +146,15 @@ def test_many_requests_share_one_load_and_a_small_run_does_not_wait_for_it(logdi
 def test_preparations_give_way_to_a_request_and_go_on_after_it(logdir, tmp_path, new_loaders):
     (job,) = jobs(logdir / "small", tmp_path, prepare=preparations)
     idle_time = IdleTimeJobs(LoaderPool(1))
-    idle_time.add(job)
+    loaders_at_each_start = []
+    idle_time.add(job, lambda: loaders_at_each_start.append(len(new_loaders())))
     (loader,) = eventually(new_loaders)
     loader.suspend()
     with idle_time.giving_way():
         eventually(lambda: has_ended(loader))
         assert not job.entry.has(PREPARED)
     eventually(lambda: job.entry.has(PREPARED))
+    assert loaders_at_each_start == [0, 0]
 
 
 def test_the_load_of_a_file_ends_when_it_has_grown(tmp_path):

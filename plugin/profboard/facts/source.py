@@ -14,6 +14,7 @@ from profboard.model.events import Events, Kind, Phase
 from profboard.model.intervals import Intervals
 from profboard.model.names import MODULE_PREFIX, is_module, parse_frame, without_number
 from profboard.model.nesting import (
+    crossed,
     depths,
     enclosing,
     find_parents,
@@ -21,7 +22,6 @@ from profboard.model.nesting import (
     innermost,
     nearest,
     outermost,
-    uncrossed_ends,
 )
 from profboard.model.profile import Profile
 from profboard.model.roles import Role
@@ -89,10 +89,10 @@ def nested_frames(profile: Profile) -> Events:
 
     Under `torch.compile` the recorder misses some returns, and such a call then seems to hold all later ones.
     """
-    frames, is_built_in = profile.frames, profile.frames.having(Role.BUILT_IN)
+    frames = profile.frames
     for _ in range(_MOST_NESTED_REPAIRS if len(frames) else 0):
-        callers = np.flatnonzero(uncrossed_ends(frames) + _CLOCK_ERROR_NS < frames.end)
-        callers = callers[is_built_in[frames.after[callers]]]
+        callers = crossed(frames, _CLOCK_ERROR_NS)
+        callers = callers[frames.having(Role.BUILT_IN, frames.after[callers])]
         if not len(callers):
             break
         end = frames.end.copy()

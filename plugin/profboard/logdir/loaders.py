@@ -169,15 +169,16 @@ class IdleTimeJobs:
         self._busy_pool = busy_pool
         self._pool = LoaderPool(1, _IDLE_NICENESS)
         self._lock = threading.Lock()
-        self._jobs: list[LoaderJob] = []
+        self._jobs: list[tuple[LoaderJob, Callable[[], None] | None]] = []
         self._is_working = False
         self._requests: dict[object, float] = {}
         self._last_busy = 0.0
 
-    def add(self, job: LoaderJob) -> None:
+    def add(self, job: LoaderJob, make_room: Callable[[], None] | None = None) -> None:
+        """`make_room` is called whenever the job is about to start."""
         with self._lock:
             place = job.place
-            self._jobs = [*(each for each in self._jobs if each.place != place), job]
+            self._jobs = [*(each for each in self._jobs if each[0].place != place), (job, make_room)]
             self._last_busy = time.monotonic()
             if not self._is_working:
                 self._is_working = True
@@ -213,14 +214,16 @@ class IdleTimeJobs:
                 if not self._jobs:
                     self._is_working = False
                     return
-                job = self._jobs[-1]
+                job, make_room = self._jobs[-1]
+            if make_room:
+                make_room()
             (task,) = self._pool.submit([job])
             while not wait([task.outcome], _LOOK_EVERY_SECONDS).done:
                 if self._is_wanted_elsewhere():
                     self._pool.cancel()
             if not task.is_cancelled:
                 with self._lock:
-                    self._jobs = [each for each in self._jobs if each is not job]
+                    self._jobs = [each for each in self._jobs if each[0] is not job]
 
 
 class _Loader:

@@ -29,6 +29,7 @@ _LEAST_PROFILE_BYTES = 32 << 20
 # However large they are, since Compare needs both.
 _PROFILES_BESIDE_THE_BUDGET = 2
 _MOST_PARTS = 256
+_LARGE_BYTES = 4 << 20
 
 
 class Measured:
@@ -97,6 +98,15 @@ def recall(owner: object, key: Hashable) -> Any | None:
 def drop(owner: object, key: Hashable) -> None:
     with _lock:
         _memos.get(owner, {}).pop(key, None)
+
+
+def drop_large_values() -> None:
+    """Profiles stay open."""
+    with _lock:
+        for memo in _memos.values():
+            for key, kept in list(memo.items()):
+                if kept.size >= _LARGE_BYTES and not isinstance(kept.value, Profile):
+                    del memo[key]
 
 
 def _size(kept: _Kept) -> int:

@@ -5,6 +5,9 @@ import numpy as np
 from profboard.model.arrays import NONE, Ints, Mask, lookup, order_by, sum_by
 from profboard.model.events import Events
 
+# The temporary columns of so many rows stay in the processor's cache.
+_BLOCK_ROWS = 1 << 15
+
 
 def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:
     """The nearest open event that wholly contains each event, as PyTorch nests them.
@@ -88,6 +91,15 @@ def subtree_sums(events: Events, values: Ints) -> Ints:
     np.cumsum(values, out=running[1:])
     sums: Ints = running[events.after] - running[:-1]
     return sums
+
+
+def crossed(events: Events, by_more_than: int) -> Ints:
+    """The events that a later one overlaps without nesting in them."""
+    found = [np.zeros(0, np.int64)]
+    for first in range(0, len(events), _BLOCK_ROWS):
+        rows = slice(first, first + _BLOCK_ROWS)
+        found.append(first + np.flatnonzero(events.end[rows] - uncrossed_ends(events, rows) > by_more_than))
+    return np.concatenate(found)
 
 
 def uncrossed_ends(events: Events, rows: Ints | slice = slice(None)) -> Ints:

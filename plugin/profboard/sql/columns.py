@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from profboard.model.arrays import NONE, Ints
 
 Type = Literal["BIGINT", "DOUBLE", "BOOLEAN", "VARCHAR"]
+
+# With so many rows, listing texts that do not occur costs less than finding out which those are.
+_ROWS_PER_TEXT = 500
 
 
 @dataclass(frozen=True)
@@ -22,18 +25,24 @@ class Values:
 
 
 def texts(keys: Ints, text_of: Sequence[str | None] | Callable[[int], str | None]) -> Values:
-    """Text for small keys. Each key that occurs is looked at once, and each text is listed once."""
+    """Text for small keys. Each key is looked at once."""
+    if not callable(text_of) and len(text_of) * _ROWS_PER_TEXT <= len(keys) and None not in text_of:
+        return Values(keys.astype(_position_type(len(text_of)), copy=False), cast(list[str], list(text_of)))
     read = text_of if callable(text_of) else text_of.__getitem__
     # The last entry stands for NONE.
     occurs = np.zeros(int(keys.max(initial=0)) + 2, bool)
     occurs[keys] = True
     used = np.flatnonzero(occurs[:-1])
     listed: dict[str, int] = {}
-    position = np.full(len(occurs), NONE, np.int16 if len(used) < 2**15 else np.int32)
+    position = np.full(len(occurs), NONE, _position_type(len(used)))
     position[used] = [
         NONE if (text := read(key)) is None else listed.setdefault(text, len(listed)) for key in used.tolist()
     ]
     return Values(position[keys], list(listed))
+
+
+def _position_type(texts: int) -> type[np.signedinteger[Any]]:
+    return np.int16 if texts < 2**15 else np.int32
 
 
 def concatenate(parts: Sequence[Values]) -> Values:

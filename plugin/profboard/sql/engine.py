@@ -39,13 +39,16 @@ def main() -> None:
     orders, descriptor = listen()
     with os.fdopen(descriptor, "wb") as replies:
         while True:
-            replies.write(msgspec.json.encode(_reply(orders.get())) + b"\n")
-            replies.flush()
+            # The database is ready by the time that the order comes.
+            with _connect() as database:
+                replies.write(msgspec.json.encode(_reply(database, orders.get())) + b"\n")
+                replies.flush()
 
 
-def _reply(order: Order) -> Reply:
+def _reply(database: Database, order: Order) -> Reply:
     try:
-        with _limited_memory(order), _connect(order) as database:
+        with _limited_memory(order):
+            database.execute(f"set memory_limit = '{order.memory_bytes}B'; set threads = {order.threads}")
             return _plan(database, order) if order.tables is None else _run(database, order, order.tables)
     except (duckdb.OutOfMemoryException, MemoryError):
         return Reply(is_out_of_memory=True)
@@ -75,7 +78,7 @@ def _limited_memory(order: Order) -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
-def _connect(order: Order) -> Database:
+def _connect() -> Database:
     return duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -85,8 +88,7 @@ def _connect(order: Order) -> Database:
             "python_enable_replacements": False,
             # Otherwise a large query spills into the working directory.
             "temp_directory": "",
-            "memory_limit": f"{order.memory_bytes}B",
-            "threads": order.threads,
+            "threads": 1,
         }
     )
 

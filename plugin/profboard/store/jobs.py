@@ -21,6 +21,7 @@ from profboard.model.profile import Profile
 from profboard.parsers.format import FORMATS
 from profboard.parsers.input_file import COMPRESSION_SUFFIX
 from profboard.store.disk import PREPARED, PROFILE, Entry
+from profboard.store.mapping import release_pages
 
 T = TypeVar("T")
 
@@ -40,16 +41,16 @@ class Derivation(Generic[T]):
     Its value may hold arrays, plain data, and this package's dataclasses, structs, named tuples and enums.
     """
 
-    function: Callable[[Any], T]
+    function: Callable[..., T]
     step: str | None = None
     step_range: str | None = None
-    device: int | None = None
+    arguments: tuple[Hashable, ...] = ()
+    """They follow the scope."""
 
     @functools.cached_property
     def name(self) -> str:
-        return repr(
-            (self.function.__module__, self.function.__qualname__, self.step, self.step_range, self.device)
-        )
+        function = self.function
+        return repr((function.__module__, function.__qualname__, self.step, self.step_range, self.arguments))
 
     @property
     def takes_profile(self) -> bool:
@@ -61,15 +62,16 @@ class Derivation(Generic[T]):
         function = inspect.unwrap(self.function)
         if self.takes_profile:
             return function(profile), []
-        scope = Scope(profile, self.step, self.step_range, self.device)
-        return function(scope), [*profile.warnings, *scope.warnings]
+        scope = Scope(profile, self.step, self.step_range)
+        return function(scope, *self.arguments), [*profile.warnings, *scope.warnings]
 
 
 class When(NamedTuple):
     """A function that is worth working out ahead of time only for some profiles."""
 
     condition: Callable[[Scope], object]
-    function: Callable[[Any], Any]
+    function: Callable[..., Any]
+    arguments: tuple[Hashable, ...] = ()
 
 
 Preparations = Callable[[], Sequence[Callable[[Any], Any] | When]]
@@ -141,8 +143,8 @@ class Job:
         if self.wanted:
             self._derive([(None, self.wanted)])
         if self.prepare:
-            pairs = (each if isinstance(each, When) else (None, each) for each in self.prepare())
-            self._derive([(condition, Derivation(function)) for condition, function in pairs])
+            listed = (each if isinstance(each, When) else (None, each, ()) for each in self.prepare())
+            self._derive([(when, Derivation(function, arguments=given)) for when, function, given in listed])
             entry.write(PREPARED, True)
 
     def parse(self, on_progress: Callable[[float], None]) -> tuple[Profile, bool]:
@@ -238,5 +240,4 @@ class Job:
                 if condition is None or condition(Scope(profile)):
                     self.entry.write(derivation.name, derivation.of(profile))
             if self.is_heavy:
-                # This lets go of what was derived on the way, and of the pages that were read.
-                profile = None
+                release_pages()

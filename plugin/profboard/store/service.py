@@ -16,12 +16,13 @@ from profboard.facts.borrowed_stacks import with_stacks_of
 from profboard.logdir.catalog import ProfileFile
 from profboard.logdir.cores import usable_cores
 from profboard.logdir.loaders import IdleTimeJobs, LoaderPool, Task
-from profboard.model.derived import drop, once, recall
+from profboard.model.derived import drop, drop_large_values, once, recall
 from profboard.model.diagnostics import Diagnostic, Problem
 from profboard.model.profile import Profile
 from profboard.store import packing
 from profboard.store.disk import PREPARED, PROFILE, Cache, Entry
 from profboard.store.jobs import Derivation, Job, Preparations, is_large, weight
+from profboard.store.mapping import release_pages
 
 T = TypeVar("T")
 Files = tuple[ProfileFile, ...]
@@ -32,8 +33,8 @@ _LARGE_AT_ONCE = 2
 _MOST_OWN_BYTES = 80 << 20
 # Enough to let requests and small files go first, and not so much that a training job starves the load.
 _LARGE_NICENESS = 5
-# Beyond this, a second process on the profile would take more memory than parsing it did.
-_MOST_PREPARED_EVENTS = 12_000_000
+# Beyond this, the server's memory and that of a loader which prepares views must not add up.
+_HUGE_EVENTS = 12_000_000
 
 
 @dataclass
@@ -290,8 +291,9 @@ class Store:
             else:
                 with contextlib.suppress(OSError):
                     entry.write(PROFILE, profile)
-        elif self._prepare and _is_worth_preparing(job, profile):
-            self.idle_time.add(replace(job, prepare=self._prepare))
+        elif self._prepare and is_large(source) and not entry.has(PREPARED):
+            is_huge = profile.event_count > _HUGE_EVENTS
+            self.idle_time.add(replace(job, prepare=self._prepare), _make_room if is_huge else None)
         return profile
 
     def _derive_in_loaders(
@@ -326,9 +328,9 @@ def _remaining(deadline: float | None) -> float | None:
     return None if deadline is None else max(0.0, deadline - time.monotonic())
 
 
-def _is_worth_preparing(job: Job, profile: Profile) -> bool:
-    fits = is_large(job.source) and profile.event_count <= _MOST_PREPARED_EVENTS
-    return fits and not job.entry.has(PREPARED)
+def _make_room() -> None:
+    drop_large_values()
+    release_pages()
 
 
 @functools.cache

@@ -3,8 +3,9 @@
 from profboard.analysis.compile.coverage import coverage
 from profboard.analysis.compile.report import Compile, CompileWorkers, compile_report, compile_workers
 from profboard.errors import UnreadableError
+from profboard.facts.scope import Scope
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import StepOptions, View
+from profboard.views.base.view import StepOptions, View, of_scope
 
 _COVERAGE = (
     "unique_graphs",
@@ -17,8 +18,9 @@ _COVERAGE = (
 _MEANS = ("host_per_step_us", "device_per_step_us")
 
 
-def answer(selection: Selection, options: StepOptions) -> Compile:
-    return compile_report(selection.scope(options.step))
+@of_scope(StepOptions())
+def answer(scope: Scope, options: StepOptions) -> Compile:
+    return compile_report(scope)
 
 
 def answer_workers(selection: Selection, options: StepOptions) -> CompileWorkers:

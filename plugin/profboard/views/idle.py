@@ -9,13 +9,17 @@ from profboard.analysis.idle.critical_path import CriticalPath, add_awaited, des
 from profboard.analysis.idle.events import EventKey, HostEvents, Queue, host_events, queue_slices
 from profboard.analysis.idle.report import Idle, idle
 from profboard.facts.edges import choose_step
+from profboard.facts.scope import Scope
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import StepOptions, View
+from profboard.views.base.view import StepOptions, View, When, is_large, of_scope
 from profboard.views.distributed import find_job
 
 
 class DeviceOptions(StepOptions, frozen=True, kw_only=True):
     device: Annotated[int, Meta(description="its index; default: the busiest")] | None = None
+
+    def scope(self, selection: Selection) -> Scope:
+        return selection.scope(self.step, self.device)
 
 
 class IdleOptions(DeviceOptions, frozen=True, kw_only=True):
@@ -49,8 +53,9 @@ class QueueOptions(DeviceOptions, frozen=True, kw_only=True):
     ] = 1000
 
 
-def answer(selection: Selection, options: IdleOptions) -> Idle:
-    return idle(selection.scope(options.step, options.device), options.top)
+@of_scope(IdleOptions())
+def answer(scope: Scope, options: IdleOptions) -> Idle:
+    return idle(scope, options.top)
 
 
 def answer_gaps(selection: Selection, options: GapOptions) -> GapList:
@@ -63,17 +68,17 @@ def answer_events(selection: Selection, options: EventOptions) -> HostEvents:
     return host_events(scope, options.sort, not options.ascending, options.search, options.page)
 
 
-def answer_queue(selection: Selection, options: QueueOptions) -> Queue:
-    return queue_slices(selection.scope(options.step, options.device), options.slices)
+@of_scope(QueueOptions(slices=2000))  # As the page asks for it
+def answer_queue(scope: Scope, options: QueueOptions) -> Queue:
+    return queue_slices(scope, options.slices)
 
 
 def answer_critical_path(selection: Selection, options: StepOptions) -> CriticalPath:
-    scope = selection.scope(options.step)
-    result = describe_path(scope)
+    result = selection.derive(describe_path, options.step)
     if result.communication_share and len(selection.run.workers) > 1:
         job = find_job(selection, options.step).job
         if job.members[job.selected].name == selection.worker.name:
-            add_awaited(result, job, choose_step(scope))
+            add_awaited(result, job, choose_step(options.scope(selection)))
     return result
 
 
@@ -91,4 +96,5 @@ VIEW = View(
         "ranking": ("name", "source", "score", "self_us", "queue_depth", "idle_us", "idle_share"),
         "blocking": ("name", "kind", "source", "calls", "blocked_us", "idle_after_us", "idle_us"),
     },
+    prepare=(When(is_large, describe_path),),
 )

@@ -7,9 +7,10 @@ from msgspec import Meta
 from profboard.analysis.kernels import Grouping, Kernels, kernels
 from profboard.analysis.shared.distribution import DISTRIBUTION_TABLES, Distribution, device_distribution
 from profboard.facts.kernels import kernel_calls
+from profboard.facts.scope import Scope
 from profboard.views.base.filters import FilterOptions
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import View
+from profboard.views.base.view import View, of_scope
 
 
 class KernelOptions(FilterOptions, frozen=True, kw_only=True):
@@ -24,8 +25,9 @@ class DistributionOptions(FilterOptions, frozen=True, kw_only=True):
     launch: Annotated[str, Meta(description="with --name: only calls with this row's launch")] | None = None
 
 
-def answer(selection: Selection, options: KernelOptions) -> Kernels:
-    return kernels(options.scope(selection), options.group)
+@of_scope(KernelOptions())
+def answer(scope: Scope, options: KernelOptions) -> Kernels:
+    return kernels(scope, options.group)
 
 
 def answer_distribution(selection: Selection, options: DistributionOptions) -> Distribution:

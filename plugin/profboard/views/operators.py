@@ -17,10 +17,10 @@ from profboard.analysis.shared.distribution import DISTRIBUTION_TABLES, Distribu
 from profboard.analysis.shared.operator_rows import Grouping
 from profboard.analysis.shared.roofline.peaks import Supplied
 from profboard.facts.scope import Scope
-from profboard.views.base.filters import FilterOptions, answer_filters
+from profboard.views.base.filters import FilterOptions, answer_filters, filter_choices
 from profboard.views.base.peaks import PeakBandwidth, PeakRate
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import View, When, is_large
+from profboard.views.base.view import View, When, is_large, of_scope
 
 
 class RooflineOptions(FilterOptions, frozen=True, kw_only=True):
@@ -49,20 +49,14 @@ class PartsOptions(FilterOptions, frozen=True, kw_only=True):
     top: Annotated[int, Meta(ge=1, le=1000, description="for the part parts: how many operators")] = 10
 
 
-def _usual_table(scope: Scope) -> Operators:
-    return operators(scope)
+@of_scope(TableOptions())
+def answer(scope: Scope, options: TableOptions) -> Operators:
+    return operators(scope, options.group, Supplied(options.peak_tflops, options.peak_gbps))
 
 
-def answer(selection: Selection, options: TableOptions) -> Operators:
-    if options == TableOptions():
-        return selection.derive(_usual_table)
-    return operators(
-        options.scope(selection), options.group, Supplied(options.peak_tflops, options.peak_gbps)
-    )
-
-
-def answer_roofline(selection: Selection, options: RooflineOptions) -> Roofline:
-    return roofline(options.scope(selection), Supplied(options.peak_tflops, options.peak_gbps))
+@of_scope(RooflineOptions())
+def answer_roofline(scope: Scope, options: RooflineOptions) -> Roofline:
+    return roofline(scope, Supplied(options.peak_tflops, options.peak_gbps))
 
 
 def answer_children(selection: Selection, options: RowOptions) -> OperatorChildren:
@@ -109,5 +103,5 @@ VIEW = View(
         ),
         **DISTRIBUTION_TABLES,
     },
-    prepare=(When(is_large, _usual_table),),
+    prepare=(When(is_large, filter_choices),),
 )

@@ -20,22 +20,24 @@ from profboard.analysis.query.report import (
     sentence,
     why_empty,
 )
-from profboard.analysis.query.tables import TABLES, find_table, frame_column
+from profboard.analysis.query.tables import FROM_STACKS, TABLES, find_table, frame_column
 from profboard.errors import NotFoundError, UsageError
 from profboard.facts.scope import Scope
+from profboard.facts.source import call_paths, host_credit
 from profboard.model.background import begin
 from profboard.model.units import counted, format_bytes
 from profboard.sql import session as sql
 from profboard.sql.columns import TableData, concatenate
 from profboard.views.base.rows import csv_text
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import Download, Options, StepOptions, View
+from profboard.views.base.view import Download, Options, StepOptions, View, When, is_large
 from profboard.views.distributed import find_job
 
 _USUAL_ROWS = 100_000
 _CHUNK_BYTES = 1 << 20
 _TYPES = {name: {each.name: each.type for each in table.columns} for name, table in TABLES.items()}
 _ONLY_DETAILED = {"frames", "allocations"}
+_CACHED = (call_paths, host_credit)
 
 
 class ReadOptions(StepOptions, frozen=True, kw_only=True):
@@ -138,6 +140,10 @@ def _session(selection: Selection, options: SqlOptions) -> AbstractContextManage
     return sql.session(options.sql, _TYPES, selection.has_left)
 
 
+def _has_many_frames(scope: Scope) -> bool:
+    return len(scope.profile.frames) > 0 and is_large(scope)
+
+
 class _Reading:
     """Builds tables from the selected worker, or from each worker's span that was recorded with it."""
 
@@ -164,7 +170,8 @@ class _Reading:
         size = 0
         is_needed = bool(reads.keys() & _ONLY_DETAILED)
         detailed = is_needed if self._options.detailed is None else self._options.detailed
-        for worker, scope in self._scopes(detailed):
+        needs_stacks = any(FROM_STACKS.intersection(columns) for columns in reads.values())
+        for worker, scope in self._scopes(detailed, needs_stacks):
             builders = {
                 name: begin(scope.profile.event_count, partial(TABLES[name].build, scope, worker, columns))
                 for name, columns in reads.items()
@@ -194,7 +201,7 @@ class _Reading:
         steps = f"step {names[0]}" if len(names) == 1 else steps
         return f"{steps} in the {recording}" if self.is_detailed else steps
 
-    def _scopes(self, detailed: bool) -> Iterator[tuple[str, Scope]]:
+    def _scopes(self, detailed: bool, needs_stacks: bool) -> Iterator[tuple[str, Scope]]:
         """One at a time, so that the profiles of a large job need not be open together."""
         lacking = []
         for each in self._workers:
@@ -210,6 +217,10 @@ class _Reading:
                     raise
                 continue
             self._warn(*own.warnings)
+            # What is cached for a trace alone would not hold with the files beside it.
+            if needs_stacks and _has_many_frames(scope) and len(own.span.files) == 1:
+                for function in _CACHED:
+                    own.derive(function)
             if scope.loss.cause and not self.loss:
                 self.loss = f"{each.name}: " * (len(self._workers) > 1) + scope.loss.cause
             self.read.append(each)
@@ -229,4 +240,5 @@ VIEW = View(
     parts={"schema": answer_schema, "csv": answer_csv, "parquet": answer_parquet},
     tables={"rows": ()},
     terminal_rows=1000,
+    prepare=[When(_has_many_frames, function) for function in _CACHED],
 )

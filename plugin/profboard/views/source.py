@@ -9,10 +9,11 @@ from profboard.analysis.source.stacks import Stacks, device_stacks, operator_sta
 from profboard.analysis.source.tree import Weight, call_tree, folded_stacks
 from profboard.errors import UsageError
 from profboard.facts.kernels import kernel_calls
+from profboard.facts.scope import Scope
 from profboard.model.run_notes import RunNotes
 from profboard.views.base.filters import FilterOptions
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import Download, StepOptions, View
+from profboard.views.base.view import Download, StepOptions, View, of_scope
 
 
 class TreeOptions(StepOptions, frozen=True, kw_only=True):
@@ -43,8 +44,9 @@ class StackOptions(FilterOptions, frozen=True, kw_only=True):
     limit: Annotated[int, Meta(ge=1)] | None = None
 
 
-def answer(selection: Selection, options: SourceOptions) -> Source:
-    scope = selection.scope(options.step)
+# The second is what the page asks for.
+@of_scope(SourceOptions(), SourceOptions(limit=1200))
+def answer(scope: Scope, options: SourceOptions) -> Source:
     result = source(scope, options.libraries, options.limit, options.weight)
     if scope.profile.extra(RunNotes) and len(scope.profile.frames):
         result.answer += " These are the later steps that were recorded with stacks, which slow the host."

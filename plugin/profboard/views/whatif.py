@@ -9,9 +9,10 @@ from profboard.analysis.shared.replay.replay import Replay, why_no_replay
 from profboard.analysis.shared.replay.targets import IN_STACKS, parse_change
 from profboard.analysis.shared.replay.worker import Change
 from profboard.analysis.whatif.report import WhatIf, named_targets, what_if
+from profboard.facts.scope import Scope
 from profboard.views.base.replays import replay_job
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import StepOptions, View, from_detailed
+from profboard.views.base.view import StepOptions, View, When, from_detailed, is_large
 from profboard.views.distributed import compare_workers, find_job
 from profboard.views.findings import find, other_workers, works_with_others
 
@@ -23,12 +24,19 @@ class ChangeOptions(StepOptions, frozen=True, kw_only=True):
     change: Annotated[str, _CHANGE] | None = None
 
 
+def _as_it_stands(scope: Scope) -> WhatIf:
+    reason = why_no_replay(scope)
+    return WhatIf(answer=reason, change=None) if reason else what_if(Replay(scope), None, None, dict)
+
+
 def answer(selection: Selection, options: ChangeOptions) -> WhatIf:
     requests = parse_change(options.change or "")
     # Where stacks were recorded apart, only that recording knows modules and functions.
     is_apart = selection.span.detailed_trace is not None
     if is_apart and any(each.kind in IN_STACKS for each in requests):
         return cast(WhatIf, from_detailed(answer)(selection, options))
+    if options.change is None and not is_apart and not works_with_others(selection):
+        return selection.derive(_as_it_stands, options.step)
     scope = selection.scope(options.step)
     if reason := why_no_replay(scope):
         return WhatIf(answer=reason, change=options.change)
@@ -56,4 +64,5 @@ def answer(selection: Selection, options: ChangeOptions) -> WhatIf:
 VIEW = View(
     answer,
     tables={"scenarios": ("name", "unprofiled_predicted_us", "gain_us", "gain_share", "limit", "change")},
+    prepare=(When(is_large, _as_it_stands),),
 )

@@ -93,7 +93,7 @@ function Depths({ slices }: { slices: QueueSlice[] }) {
   );
 }
 
-export function QueueChart({ device }: { device: number }) {
+export function QueueChart({ device }: { device: string }) {
   const query = useApi<Queue>("idle/queue", { device, slices: SLICES });
   return <Loaded query={query}>{({ slices }) => <Depths slices={slices} />}</Loaded>;
 }

@@ -98,7 +98,7 @@ function IdlePage() {
                 title="Queue depth"
                 hint="Device work that is launched and not finished. At 0 the device is idle. Click to open that time in Trace."
               >
-                <QueueChart device={idle.device_id} />
+                <QueueChart device={device} />
               </Section>
               <Events idle={idle} />
               <Slot name="idle.analysis" props={{ device: idle.device_id }} />

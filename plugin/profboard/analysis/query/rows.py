@@ -27,6 +27,13 @@ _MOST_SLICES = 100_000
 _KIND_NAMES = [kind.name.lower() for kind in Kind]
 
 
+def microseconds(nanoseconds: Ints) -> NDArray[np.float64]:
+    converted = nanoseconds / 1000
+    if nanoseconds.min(initial=0) < 0:
+        converted[nanoseconds < 0] = np.nan
+    return converted
+
+
 class Rows(ABC):
     """`index` holds their positions in the profile's own table. Times are nanoseconds."""
 
@@ -46,6 +53,9 @@ class Rows(ABC):
 
     @abstractmethod
     def duration(self) -> Ints: ...
+
+    def duration_us(self) -> NDArray[np.float64]:
+        return microseconds(self.duration())
 
     def __len__(self) -> int:
         return len(self.index)
@@ -115,6 +125,10 @@ class TimelineRows(EventRows):
     @abstractmethod
     def events(self) -> Events: ...
 
+    @property
+    def ends(self) -> Ints:
+        return self.events.end
+
     @cached_property
     def runs(self) -> Ints:
         """The first row and the end of each run of rows that begin in the chosen steps."""
@@ -129,7 +143,10 @@ class TimelineRows(EventRows):
                 for first, end in pairwise(np.unique(edges))
             ]
         )
-        return runs[runs[:, 0] < runs[:, 1]]
+        # Steps that follow each other make one run.
+        bounds = runs[runs[:, 0] < runs[:, 1]].ravel()
+        joins = np.flatnonzero(bounds[1:] == bounds[:-1])
+        return np.delete(bounds, np.r_[joins, joins + 1]).reshape(-1, 2)
 
     @cached_property
     def index(self) -> Ints:
@@ -164,7 +181,18 @@ class TimelineRows(EventRows):
         return self.of(self.events.start)
 
     def duration(self) -> Ints:
-        return self.of(self.events.duration)
+        return self.of(self.ends) - self.start()
+
+    def duration_us(self) -> NDArray[np.float64]:
+        """Nearly every query reads it, and temporary columns would take most of the time."""
+        if len(self.runs) > _MOST_SLICES:
+            return super().duration_us()
+        start, end, converted, at = self.events.start, self.ends, np.empty(len(self)), 0
+        for first, after in self.runs.tolist():
+            np.subtract(end[first:after], start[first:after], out=converted[at : at + after - first])
+            at += after - first
+        converted /= 1000
+        return converted
 
 
 class HostRows(TimelineRows):
@@ -211,8 +239,9 @@ class FrameRows(TimelineRows):
         parent = self.of(nested_frames(self.profile).parent)
         return np.where(parent >= 0, parent + self.profile.first_id(self.events), NONE)
 
-    def duration(self) -> Ints:
-        return self.of(nested_frames(self.profile).duration)
+    @property
+    def ends(self) -> Ints:
+        return nested_frames(self.profile).end
 
     def operator(self) -> Ints:
         start = self.start()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from profboard.analysis.query.rows import (
     Rows,
     StepRows,
     TimelineRows,
+    microseconds,
 )
 from profboard.errors import NotFoundError
 from profboard.facts.activity import device_indexes
@@ -33,6 +35,9 @@ from profboard.model.roles import FAMILIES, Role
 from profboard.sql.columns import TableData, Type, Values, texts
 
 R = TypeVar("R", bound=Rows, contravariant=True)
+
+FROM_STACKS = {"module", "module_path", "module_class", "class_path", "source"}
+"""The columns that need each event's call path."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +71,6 @@ class Table:
         )
 
 
-def _us(nanoseconds: Ints) -> NDArray[np.float64]:
-    microseconds = nanoseconds / 1000
-    if nanoseconds.min(initial=0) < 0:
-        microseconds[nanoseconds < 0] = np.nan
-    return microseconds
-
-
 def _numbers(keys: Ints, numbers: Sequence[int | None]) -> Ints:
     return lookup(np.array([NONE if each is None else each for each in numbers], np.int64), keys)
 
@@ -97,6 +95,7 @@ def _modules(of_class: bool, is_path: bool) -> Callable[[EventRows], Values]:
     def build(rows: EventRows) -> Values:
         paths = call_paths(rows.profile)
 
+        @cache
         def text(path: int) -> str | None:
             names: list[str] = []
             while (is_path or not names) and (name := paths.module_name(path)):
@@ -104,14 +103,13 @@ def _modules(of_class: bool, is_path: bool) -> Callable[[EventRows], Values]:
                 path = int(paths.parent[paths.module[path]])
             return "/".join(reversed(names)) or None
 
-        return texts(lookup(paths.module, rows.path()), text)
+        return texts(rows.path(), lambda path: text(int(paths.module[path])))
 
     return build
 
 
 def _source(rows: EventRows) -> Values:
-    paths = call_paths(rows.profile)
-    return texts(lookup(paths.source, rows.path()), paths.source_name)
+    return texts(rows.path(), call_paths(rows.profile).source_name)
 
 
 def _track(rows: TimelineRows) -> Values:
@@ -143,8 +141,8 @@ def _common(identity: str, start: str, duration: str, is_always_known: bool = Tr
         Column("id", "BIGINT", identity, lambda rows: rows.id(), is_always_known),
         Column("worker", "VARCHAR", "The worker's name.", lambda rows: texts(_same(rows), [rows.worker])),
         Column("rank", "BIGINT", "The worker's rank.", lambda rows: _numbers(_same(rows), [rows.rank])),
-        Column("start_us", "DOUBLE", start, lambda rows: _us(rows.start()), is_always_known),
-        Column("duration_us", "DOUBLE", duration, lambda rows: _us(rows.duration()), is_always_known),
+        Column("start_us", "DOUBLE", start, lambda rows: microseconds(rows.start()), is_always_known),
+        Column("duration_us", "DOUBLE", duration, lambda rows: rows.duration_us(), is_always_known),
         Column("step", "BIGINT", "The step's number, or null outside the steps.", _step),
         Column(
             "stage",
@@ -238,7 +236,7 @@ _HOST: list[Column[HostRows]] = [
         "self_us",
         "DOUBLE",
         "Its host time, without that of the calls inside it.",
-        lambda rows: _us(rows.of(find_calls(rows.profile).host_self)),
+        lambda rows: microseconds(rows.of(find_calls(rows.profile).host_self)),
         True,
     ),
     Column(
@@ -267,7 +265,7 @@ _HOST: list[Column[HostRows]] = [
 
 def _device_time(rows: HostRows, times: Ints) -> NDArray[np.float64]:
     """Unknown where the device's work was not recorded, or was lost."""
-    return _us(rows.of(times)) if rows.scope.knows_device_time else np.full(len(rows), np.nan)
+    return microseconds(rows.of(times)) if rows.scope.knows_device_time else np.full(len(rows), np.nan)
 
 
 _DEVICE: list[Column[DeviceRows]] = [
@@ -327,7 +325,7 @@ _FRAMES: list[Column[FrameRows]] = [
         "self_us",
         "DOUBLE",
         "Its time without that of the frames inside it. The operators that it calls are included.",
-        lambda rows: _us(rows.of(self_times(nested_frames(rows.profile)))),
+        lambda rows: microseconds(rows.of(self_times(nested_frames(rows.profile)))),
         True,
     ),
     _THREAD,
@@ -344,7 +342,12 @@ _ALLOCATIONS: list[Column[AllocationRows]] = [
         duration="How long it lived, if both ends were recorded.",
         is_always_known=False,
     ),
-    Column("end_us", "DOUBLE", "When it was freed, or null if it never was.", lambda rows: _us(rows.end())),
+    Column(
+        "end_us",
+        "DOUBLE",
+        "When it was freed, or null if it never was.",
+        lambda rows: microseconds(rows.end()),
+    ),
     Column(
         "place",
         "VARCHAR",
@@ -415,7 +418,7 @@ _STEPS: list[Column[StepRows]] = [
         "host_us",
         "DOUBLE",
         "How long it lasted on the host.",
-        lambda rows: _us(rows.all_steps.steps.host_windows(rows.index).lengths),
+        lambda rows: microseconds(rows.all_steps.steps.host_windows(rows.index).lengths),
         True,
     ),
     Column(

@@ -23,9 +23,9 @@ def call(answer: Answer, selection: Selection, values: Mapping[str, Any]) -> Res
     """Values that the view has no option for are ignored."""
     options = parse_options(signature(answer)[0], values)
     store, files = selection.store, (selection.span.main,)
-    # The run's files are in the name, as a view may read any of them. `from_detailed` wraps an answer.
+    # The run's files are in the name, as a view may read any of them.
     state = selection.step_range, selection.worker.name, selection.span.name, selection.run.fingerprint
-    name = repr((answer.__module__, answer.__name__, hasattr(answer, "__wrapped__"), options, state))
+    name = repr((answer.__module__, answer.__name__, options, state))
     kept: Result | None = store.get(files, name)
     if kept is not None:
         return kept

@@ -36,10 +36,10 @@ class Filters(Result):
 
 
 def answer_filters(selection: Selection, options: Options) -> Filters:
-    return selection.derive(_filters)
+    return selection.derive(filter_choices)
 
 
-def _filters(scope: Scope) -> Filters:
+def filter_choices(scope: Scope) -> Filters:
     phases, classes = np.unique(scope.phases.phase), module_classes(scope.profile)
     named = [PHASE_NAMES[phase] for phase in np.union1d(phases, [Phase.OTHER])] if len(phases) else []
     return Filters(named, sorted(set(classes.values())), list(classes))

@@ -1,6 +1,6 @@
 """What the user is looking at, and the way to its profile and to those around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -86,9 +86,9 @@ class Selection:
         finally:
             self.is_cacheable &= self.store.is_sound(span.files)
 
-    def derive(self, function: Callable[[Any], T], step: str | None = None, device: int | None = None) -> T:
+    def derive(self, function: Callable[..., T], step: str | None = None, *arguments: Hashable) -> T:
         """The cached value of a function of the selected scope or profile. See `Store.derive`."""
-        derivation = Derivation(function, step, self.step_range, device)
+        derivation = Derivation(function, step, self.step_range, arguments)
         value, warnings = self.store.derive(derivation, self.span.files)
         self.warnings = [*self.warnings, *warnings]
         self.is_cacheable &= self.store.is_sound(self.span.files)

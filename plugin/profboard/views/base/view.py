@@ -5,7 +5,7 @@ import importlib
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -17,6 +17,9 @@ from profboard.views import view_names
 from profboard.views.base.selection import Selection
 
 LARGE_EVENTS = 500_000
+
+Chosen = TypeVar("Chosen", bound="StepOptions")
+Found = TypeVar("Found", bound=Result)
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,6 +37,9 @@ class StepOptions(Options, frozen=True, kw_only=True):
         ]
         | None
     ) = None
+
+    def scope(self, selection: Selection) -> Scope:
+        return selection.scope(self.step)
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,29 @@ def from_detailed(answer: Answer) -> Answer:
         selection.has_read_files = detailed.has_read_files
         return result
 
+    switched.__name__ += " from the detailed recording"
     return switched
+
+
+def of_scope(
+    *first: Chosen,
+) -> Callable[[Callable[[Scope, Chosen], Found]], Callable[[Selection, Chosen], Found]]:
+    """Makes an answer of a function that needs only the scope which its options choose.
+
+    `first` are the options with which a view opens. For a large profile, those answers are prepared.
+    """
+
+    def decorate(function: Callable[[Scope, Chosen], Found]) -> Callable[[Selection, Chosen], Found]:
+        @functools.wraps(function)
+        def answer(selection: Selection, options: Chosen) -> Found:
+            if options in first:
+                return selection.derive(function, None, options)
+            return function(options.scope(selection), options)
+
+        answer.__dict__["prepare"] = [When(is_large, function, (options,)) for options in first]
+        return answer
+
+    return decorate
 
 
 def get_view(name: str) -> View:
@@ -105,7 +133,11 @@ def is_large(scope: Scope) -> bool:
 
 
 def preparations() -> list[Callable[[Any], Any] | When]:
-    return list(dict.fromkeys(each for name in view_names() for each in get_view(name).prepare))
+    """What opens each view comes before any view's further parts."""
+    views = [get_view(name) for name in view_names()]
+    owners = [each for view in views for each in (view.answer, view)]
+    owners += [part for view in views for part in view.parts.values()]
+    return list(dict.fromkeys(each for owner in owners for each in getattr(owner, "prepare", ())))
 
 
 @functools.cache
