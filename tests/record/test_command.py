@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import pytest
 import profboard
 from profboard.cli.main import main
 from profboard.model.run_notes import RunNotes
+from profboard.record.job_command import keeping_the_recorder, obstacle
 from profboard.views.base.paths import select_path
 
 JOBS = Path(__file__).with_name("jobs")
@@ -237,6 +239,66 @@ def test_a_job_without_steps_is_told_so():
     assert "Nothing was recorded" in done.stderr
     assert "python -I keeps the recorder out" in run(*COMMAND, "run", "--", sys.executable, "-I", "-V").stderr
     assert "Cannot run './missing'" in run(*COMMAND, "run", "--", "./missing", status=127).stderr
+
+
+@needs("torch")
+def test_a_launch_script_that_counts_the_gpus_first_and_sets_pythonpath_with_env():
+    Path("src").mkdir()
+    Path("src/train.py").write_text(
+        "import torch; net = torch.nn.Linear(2, 2)\nfor _ in range(20): net(torch.ones(2))"
+    )
+    Path("launch.sh").write_text('"$1" -c "import torch; print(torch.cuda.device_count())"\n"$1" -m train')
+    job = ["env", "A=1", "PYTHONPATH=src", "sh", "launch.sh", sys.executable]
+    done = run(*BARE_COMMAND, "run", *FEW_STEPS, "--", *job)
+    assert not re.search("profboard: (warning|Nothing)", done.stderr)
+    assert scopes()[0].steps.names == ["10", "11"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The lookout reads /proc")
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ('export PYTHONPATH=.; "$0" -c "exit(7)"', 7),
+        ('exec "$0" -E -c "import os; os.kill(os.getpid(), 9)"', -signal.SIGKILL),
+        # It has no child that it did not start.
+        ('exec env -i "$0" -c "import os; os.wait()" 2>/dev/null', 1),
+        ('exec "$0" -c "pass"', 0),
+    ],
+)
+def test_a_job_that_ends_unrecorded_is_told_so_once_and_keeps_its_status(script, status, monkeypatch):
+    Path("temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(Path("temporary").absolute()))
+    done = run(*BARE_COMMAND, "run", "--", "sh", "-c", script, sys.executable, status=status)
+    assert done.stderr.count("profboard: Nothing was recorded.") == 1
+    assert "it replaced PYTHONPATH" in done.stderr
+    assert (done.stdout, list(Path("temporary").iterdir())) == ("", [])
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("bash -eo pipefail replaces.sh", "replaces.sh replaces PYTHONPATH"),
+        ("./replaces.sh --lr 1", "./replaces.sh replaces PYTHONPATH"),
+        ("sh -ec 'PYTHONPATH=src python train.py'", "the command replaces PYTHONPATH"),
+        ("nice python3.12 -X dev -uEm train", "python -E keeps"),
+        ("python -Werror -S train.py", "python -S keeps"),
+        ("bash extends.sh replaces.sh", None),
+        ("python train.py -I bash replaces.sh", None),
+        ("python -mtrain -S", None),
+        ("python -W -I train.py", None),
+    ],
+)
+def test_what_will_keep_the_recorder_out_is_named_before_the_job_starts(command, cause):
+    Path("replaces.sh").write_text("#!/usr/bin/env bash\n# Not $PYTHONPATH\nexport PYTHONPATH=.\n")
+    Path("replaces.sh").chmod(0o755)
+    Path("extends.sh").write_text('export PYTHONPATH="src:${PYTHONPATH}"\n')
+    found = obstacle(shlex.split(command))
+    assert cause in found if cause else found is None
+
+
+def test_the_arguments_of_the_script_stay_as_they_are():
+    command = ["python", "train.py", "env", "PYTHONPATH=src"]
+    assert keeping_the_recorder(command) == command
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from profboard.record import patches
 from profboard.record.failures import tell, warning_on_failure
 from profboard.record.files import local_folder
 from profboard.record.options import PARENT_VARIABLE, VARIABLE, Options
-from profboard.record.summary import has_new_files
+from profboard.record.summary import KEPT_OUT, has_new_files
 
 if TYPE_CHECKING:
     from profboard.record.recorder import Recorder
@@ -58,7 +58,8 @@ def start_from_environment() -> None:
     def at_exit() -> None:
         with warning_on_failure("the recording was not summed up"):
             if os.getpid() == options.process and "torch" not in sys.modules and not has_new_files(options):
-                tell("Nothing was recorded, because the job had no steps. Its process never imported torch.")
+                options.dismiss_lookout()
+                tell(f"Nothing was recorded. The job's process never imported torch.\n{KEPT_OUT}")
 
     patches.around_import("torch", with_torch)
     atexit.register(at_exit)

@@ -1,5 +1,6 @@
 """What the user asked of a recording, and how the command hands that to the job."""
 
+import contextlib
 import json
 import os
 import sys
@@ -11,6 +12,10 @@ VARIABLE = "PROFBOARD_RECORD"
 PARENT_VARIABLE = "PROFBOARD_RECORD_PARENT"
 """Set by the job's own process, so that those it starts know that they are not the job."""
 DEFAULT_STEPS = 3
+
+
+def with_recorder(python_path: str | None) -> str:
+    return os.pathsep.join(filter(None, [str(Path(__file__).absolute().with_name("startup")), python_path]))
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Options:
     process: int = field(default_factory=os.getpid)
     """The one that was started first."""
     began_ns: int = field(default_factory=time.time_ns)
+    lookout_file: str = ""
+    """While it exists, `lookout.py` will tell the user if the job ends unrecorded."""
 
     def __post_init__(self) -> None:
         if self.steps is not None and self.steps < 1:
@@ -36,11 +43,18 @@ class Options:
         if self.ranks is not None and (not self.ranks or min(self.ranks) < 0):
             raise ValueError("The ranks must be one or more numbers from 0 up.")
 
+    @property
+    def has_lookout(self) -> bool:
+        return os.path.exists(self.lookout_file)
+
+    def dismiss_lookout(self) -> None:
+        with contextlib.suppress(OSError):
+            os.unlink(self.lookout_file)
+
     def job_environment(self) -> dict[str, str]:
-        startup = str(Path(__file__).absolute().with_name("startup"))
         return {name: value for name, value in os.environ.items() if name != PARENT_VARIABLE} | {
             VARIABLE: json.dumps(asdict(self)),
-            "PYTHONPATH": os.pathsep.join(filter(None, [startup, self.python_path])),
+            "PYTHONPATH": with_recorder(self.python_path),
         }
 
     def own_environment(self) -> dict[str, str]:

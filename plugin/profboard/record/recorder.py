@@ -25,6 +25,7 @@ from profboard.record.tracing import Deadline, Trace
 
 _NOTES_VERSION = 1
 _MOST_CAPTURES = 64
+_ENDED = "The job ended"
 # A recorded step is given up on after this many usual ones, or these seconds if that is longer.
 _OVERDUE_STEPS = 20
 _OVERDUE_SECONDS = 10.0
@@ -65,9 +66,10 @@ class Recorder:
         torch, undo = self._torch, self._undo
         if torch.autograd._profiler_enabled():
             self._is_open = False
+            self._options.dismiss_lookout()
             tell("Nothing is recorded, because the job is using PyTorch's profiler itself.")
             return
-        atexit.register(self.stop, "The job ended")
+        atexit.register(self.stop, _ENDED)
         undo.callback(atexit.unregister, self.stop)
         os.register_at_fork(after_in_child=self._in_forked_child)
         undo.callback(self._watcher.close)
@@ -165,6 +167,7 @@ class Recorder:
                 and (self._schedule or pacer.step <= self._leader.step)
             ):
                 return
+            self._options.dismiss_lookout()
             self._discard()
             self._leader = pacer
         # A step early, because looking the job over empties the processor's caches.
@@ -193,7 +196,7 @@ class Recorder:
             warn(f"nothing is recorded, because the job has no rank {first}")
         if self._is_child:
             # A process that multiprocessing has forked ends without `atexit`.
-            multiprocessing.util.Finalize(None, self.stop, ("The job ended",), exitpriority=0)
+            multiprocessing.util.Finalize(None, self.stop, (_ENDED,), exitpriority=0)
         self._kept_rank, self._device = self._rank, inventory.device_of(pacer.subject())
         self._schedule = self._take_steps(pacer)
 
@@ -400,7 +403,8 @@ class Recorder:
         if not self._has_saved_notes and not self._recorded:
             if self._notes.get("unprofiled_steps_ns"):
                 tell(f"Nothing could be saved in {self._folder}.")
-            elif not summary.has_new_files(self._options):
+            elif not summary.has_new_files(self._options) and not self._may_be_a_prelude(reason):
+                self._options.dismiss_lookout()
                 tell(f"Nothing was recorded. {reason} {self._how_far()}")
             return
         assert leader
@@ -421,6 +425,11 @@ class Recorder:
             findings = summary.top_findings(self._options, worker, self._span) if self._is_complete else []
             lines += findings + summary.how_to_open(self._options, self._span, can_view=bool(findings))
         tell("\n".join(lines))
+
+    def _may_be_a_prelude(self, reason: str) -> bool:
+        """A launch script may import torch only to count the GPUs. The lookout knows when the job ends."""
+        is_uneventful = reason == _ENDED and not self._watcher.saw_compiled_function
+        return is_uneventful and os.getpid() != self._options.process and self._options.has_lookout
 
     def _how_far(self) -> str:
         if self._leader is None and self._watcher.saw_compiled_function:

@@ -9,6 +9,11 @@ from typing import Any
 
 from profboard.record.options import Options
 
+KEPT_OUT = (
+    "If the job had steps, it kept the recorder out: it replaced PYTHONPATH, ran python with -I, -E or -S, "
+    "or started a container. Extend PYTHONPATH, as in PYTHONPATH=src:$PYTHONPATH, or put profboard record "
+    "directly in front of python."
+)
 _MOST_FINDINGS = 3
 _PATIENCE_SECONDS = 60
 _COMMAND = "import sys; from profboard.cli.main import script; sys.exit(script())"

@@ -10,6 +10,8 @@ import sys
 from profboard.cli.writing import tell
 from profboard.errors import UsageError
 from profboard.record.files import local_folder
+from profboard.record.job_command import keeping_the_recorder, obstacle
+from profboard.record.lookout import with_lookout
 from profboard.record.options import DEFAULT_STEPS, Options
 
 # As a shell gives them.
@@ -43,8 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
         options = Options(logdir, arguments.steps, arguments.skip, ranks, arguments.stop)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    if flag := _isolating_flag(command):
-        tell(f"profboard: warning: nothing is recorded, because python {flag} keeps the recorder out.")
+    if warning := obstacle(command):
+        tell(f"profboard: warning: {warning}.")
+    command, options = keeping_the_recorder(command), with_lookout(options)
     try:
         if sys.platform == "win32":  # There, exec starts a new process and returns to the shell.
             signal.signal(signal.SIGINT, lambda *_: None)
@@ -54,6 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
             signal.signal(number, signal.SIG_DFL)
         os.execvpe(command[0], command, options.job_environment())
     except (OSError, ValueError) as error:
+        options.dismiss_lookout()
         tell(f"profboard: Cannot run {command[0]!r}: {getattr(error, 'strerror', error)}.")
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
 
@@ -68,13 +72,3 @@ def _ranks(text: str | None) -> list[int] | None:
             raise UsageError(f'--ranks takes numbers and ranges, such as 0,4-7, and not "{text}".')
         ranks.update(range(int(bounds[1]), last + 1))
     return sorted(ranks)
-
-
-def _isolating_flag(command: list[str]) -> str | None:
-    """One that makes Python ignore PYTHONPATH or sitecustomize."""
-    for word in command[1:] if os.path.basename(command[0]).startswith("python") else ():
-        if not re.fullmatch(r"-[bBdEiIOPqsSuv]+", word):
-            break
-        if set(word) & set("EIS"):
-            return word
-    return None
