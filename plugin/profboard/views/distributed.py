@@ -6,10 +6,11 @@ from typing import Annotated, NamedTuple, TypeVar, cast
 
 from msgspec import Meta
 
+from profboard.analysis.distributed.clocks import Clocks, clocks
 from profboard.analysis.distributed.costs import CostKind, Spread, costs, has_peers, spread
 from profboard.analysis.distributed.gain import Gain, describe_gain, is_felt, ranks_to_fix
+from profboard.analysis.distributed.heat import Heat, HeatFigure, heat
 from profboard.analysis.distributed.report import Distributed, distributed
-from profboard.analysis.distributed.tables import Clocks, Heat, HeatFigure, clocks, heat
 from profboard.analysis.shared.groups import with_groups
 from profboard.analysis.shared.job import (
     Job,

@@ -16,6 +16,7 @@ import {
   useUrlChoice,
   useUrlValue,
 } from "../../ui";
+import { heatScale } from "./heatScale";
 import { together, workerLabel } from "./names";
 
 const FIGURES = [
@@ -55,17 +56,7 @@ function Cells({ heat, job }: { heat: Heat; job: Distributed }) {
     return {
       tooltip: { formatter: (point) => describe([point].flat()[0]?.dataIndex ?? 0) },
       grid: { top: 52 },
-      visualMap: {
-        min: 0,
-        max: max || 1,
-        inRange: { color: colors.heat },
-        text: [time(max), "0"],
-        orient: "horizontal",
-        right: 0,
-        top: 0,
-        itemWidth: 10,
-        hoverLink: false,
-      },
+      visualMap: heatScale(max, time, colors),
       xAxis: {
         type: "category",
         name: "Rank",

@@ -19,6 +19,7 @@ import {
   ViewLink,
 } from "../../ui";
 import { BANDWIDTHS } from "./Collectives";
+import { heatScale } from "./heatScale";
 import { HINTS } from "./hints";
 import { rankList, withOthers, workerLabel } from "./names";
 
@@ -62,17 +63,7 @@ function Grid({ job, figure }: { job: Distributed; figure: (typeof FIGURES)[numb
     return {
       tooltip: { formatter: (point) => describe(workers[[point].flat()[0]?.dataIndex ?? 0]) },
       grid: { top: 36, bottom: grid_columns ? 28 : 4 },
-      visualMap: {
-        min: 0,
-        max: max || 1,
-        inRange: { color: colors.heat },
-        text: [time(max), "0"],
-        orient: "horizontal",
-        right: 0,
-        top: 0,
-        itemWidth: 10,
-        hoverLink: false,
-      },
+      visualMap: heatScale(max, time, colors),
       xAxis: {
         type: "category",
         name: grid_columns

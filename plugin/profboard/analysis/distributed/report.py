@@ -3,6 +3,14 @@
 import msgspec
 import numpy as np
 
+from profboard.analysis.distributed.collective_rows import (
+    CollectiveRow,
+    ParallelismRow,
+    SlowCollective,
+    collective_rows,
+    parallelism_rows,
+    slowest,
+)
 from profboard.analysis.distributed.notes import missing_ranks, notes
 from profboard.analysis.distributed.overlap import Exposure, StageRow, exposures, stage_rows
 from profboard.analysis.distributed.stragglers import (
@@ -17,18 +25,8 @@ from profboard.analysis.distributed.stragglers import (
     name_ranks,
     named_workers,
 )
-from profboard.analysis.distributed.tables import (
-    CollectiveRow,
-    ParallelismRow,
-    SlowCollective,
-    WorkerRow,
-    collective_rows,
-    parallelism_rows,
-    slowest,
-    step_figures,
-    worker_rows,
-)
 from profboard.analysis.distributed.verdict import Judgement, Verdict, judge
+from profboard.analysis.distributed.worker_rows import WorkerRow, step_figures, worker_rows
 from profboard.analysis.result import Result, share, us
 from profboard.analysis.shared.job import Figure, Job
 from profboard.analysis.shared.layout import WORDS, Layout, describe, find_layout, grid
