@@ -2,7 +2,7 @@
 export { ApiError, apiUrl, getJson, type Params, type Progress, request } from "./api/client";
 export { rowCount } from "./api/cuts";
 export { type Query, useApi, useClient } from "./api/useApi";
-export { useRanked } from "./api/useRows";
+export { useMatching, usePage, useRanked } from "./api/useRows";
 export { type Bar, BarList, Legend, type Part, SplitBar } from "./components/chart/bars";
 export { CauseBar } from "./components/chart/CauseBar";
 export { Chart, type ChartInstance, type ChartOption } from "./components/chart/Chart";
@@ -31,7 +31,7 @@ export {
 } from "./components/layout";
 export { openTrace, TraceLink, type TracePlace, ViewLink } from "./components/links";
 export { Name } from "./components/Name";
-export { Picker } from "./components/Picker";
+export { MOST_OPTIONS, Picker } from "./components/Picker";
 export { RoleName } from "./components/RoleName";
 export { Slot } from "./components/Slot";
 export { StepPicker } from "./components/StepPicker";

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import WINDOW, Tab, running_tensorboard
-from tests.support.long_lists import ACTIONS, NAMES, OPERATOR_ROWS, SLOW_STEP, STEPS, write_runs
+from tests.support.long_lists import ACTIONS, EXPERTS, NAMES, OPERATOR_ROWS, SLOW_STEP, STEPS, write_runs
 
 
 @pytest.fixture(scope="module")
@@ -107,3 +107,31 @@ def test_a_function_too_small_for_the_graph_has_its_callers(tab):
     assert tab.rows("Callers of model.py(7): f7") == [
         {"Called by": "odd (train.py:2)", "Host time": "8.00 µs"}
     ]
+
+
+def test_of_thousands_of_modules_the_tree_has_the_largest_and_the_list_has_all(tab):
+    page = tab.open("source", run="modules", table="modules")
+    expect(page.get_by_text(f"The tree leaves out {2 * EXPERTS + 1 - 1200:,} small modules.")).to_be_visible()
+    page.get_by_role("button", name="Expert_602", exact=True).click()
+    names = [row["Module"] for row in tab.rows("Modules")]
+    # Expert_N takes N + 5 µs and Linear_N two less, so 1,198 take 605 µs or more. Of a tie, the first stays.
+    assert names[:6] == ["Mixture_0", *(f"Expert_{number}" for number in range(599, 603)), "Linear_602"]
+    page.get_by_role("radio", name="By module").check()
+    assert [row["Host total"] for row in tab.search("Modules", "Linear_0")] == ["3.00 µs"]
+
+
+def test_the_roofline_of_thousands_of_shapes(tab):
+    page = tab.open("operators", run="modules", peak_tflops="1000", peak_gbps="1000000")
+    roofline = page.get_by_role("region", name="Roofline")
+    expect(roofline.get_by_role("img", name="Achieved TFLOP/s")).to_be_visible()
+    expect(roofline.get_by_role("listitem").get_by_role("link")).to_contain_text(["aten::copy_", "aten::mm"])
+
+
+def test_the_module_picker_finds_any_of_many_modules(tab):
+    many = {"phases": [], "classes": ["Linear"], "modules": [], "cut_lists": {"modules": 2 * EXPERTS + 1}}
+    tab.window.route("**/operators/filters?*paged=modules*", lambda route: route.fulfill(json=many))
+    page = tab.open("operators", run="modules")
+    page.get_by_role("combobox", name="Module", exact=True).fill("Linear_1199")
+    page.get_by_role("option", name="Linear_1199").click()
+    tab.settle()
+    assert [(row["Operator"], row["Host self"]) for row in tab.rows("Operators")] == [("aten::mm", "1.20 ms")]

@@ -8,6 +8,7 @@ NAMES = 3000
 OPERATOR_ROWS = NAMES + 2
 """With a launch call and a formula."""
 ACTIONS = 2500
+EXPERTS = 1200
 KERNEL = (
     "void at::native::vectorized_elementwise_kernel<4, at::native::CUDAFunctor_add<float>, "
     "std::array<char*, 3ul> >(int, at::native::CUDAFunctor_add<float>)"
@@ -46,6 +47,20 @@ def many_functions():
     return trace.operator("aten::add", start, 1)
 
 
+def many_modules(experts=EXPERTS):
+    """`Expert_N` calls `Linear_N`, whose product of N + 1 rows takes N + 1 µs. Copies take longer."""
+    trace, start = Trace(), 1
+    for number in range(experts):
+        product = {"Input Dims": [[number + 1, 8], [8, 8]], "Input type": ["float"] * 2}
+        copy = {"Input Dims": [[number + 1], [number + 1], []], "Input type": ["float", "float", "Scalar"]}
+        trace.frame(f"nn.Module: Expert_{number}", start, number + 5)
+        trace.frame(f"nn.Module: Linear_{number}", start + 1, number + 3)
+        trace.operator("aten::mm", start + 2, number + 1, args=product)
+        trace.operator("aten::copy_", start + number + 6, experts + 1, args=copy)
+        start += number + experts + 8
+    return trace.frame("nn.Module: Mixture_0", 0, start)
+
+
 def many_actions():
     """An AdvancedProfiler report. `actionN` takes N + 1 ms, in its functions `first_N` and `second_N`."""
     section = """Profile stats for: action{0} rank: 0
@@ -65,6 +80,7 @@ def write_runs(logdir):
     many_steps().write(logdir / "steps/w.1.pt.trace.json")
     many_names().write(logdir / "names/w.1.pt.trace.json")
     many_functions().write(logdir / "functions/w.1.pt.trace.json")
+    many_modules().write(logdir / "modules/w.1.pt.trace.json")
     (logdir / "actions").mkdir()
     (logdir / "actions/fit-report.txt").write_text(many_actions())
     return logdir

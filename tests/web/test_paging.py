@@ -9,6 +9,7 @@ import pytest
 from profboard.model.names import CAUSE_LABELS
 from tests.support.long_lists import (
     ACTIONS,
+    EXPERTS,
     KERNEL,
     NAMES,
     OPERATOR_ROWS,
@@ -90,6 +91,17 @@ def test_lists_inside_lists(ask):
     assert reply["cut_lists"] == {"reports.0.rows": ACTIONS, "reports.0.functions": 2 * ACTIONS}
     page = ask("actions", run="actions", list="reports.0.functions", list_where="action=action7")
     assert [re.search(r"\w+_7", name)[0] for name in names(page)] == ["first_7", "second_7"]
+
+
+def test_the_roofline_is_ranked_and_summed_over_all_its_rows(ask):
+    roofline = {"route": "operators/roofline", "run": "modules", "peak_tflops": 1e9, "peak_gbps": 1e9}
+    cut = ask(**roofline, paged="rows").json
+    assert cut["cut_lists"] == {"rows": 2 * EXPERTS}
+    times = {"aten::copy_": EXPERTS * (EXPERTS + 1), "aten::mm": EXPERTS * (EXPERTS + 1) / 2}
+    assert {each["name"]: each["time_us"] for each in cut["furthest"]} == times
+    assert [each["above_roofline_us"] for each in cut["furthest"]] == pytest.approx(list(times.values()))
+    points = ask(**roofline, list="rows", list_sort="-time_us", list_where="flops_per_byte", list_limit=2)
+    assert [row["model_flops"] for row in points.json["rows"]] == [2 * 64 * EXPERTS, 2 * 64 * (EXPERTS - 1)]
 
 
 def test_the_export_has_every_row_and_no_formula(ask):

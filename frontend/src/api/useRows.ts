@@ -1,4 +1,4 @@
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Page } from "../generated/paging";
 import { fieldOf, sortRows } from "../lib/rows";
 import type { Params } from "./client";
@@ -7,8 +7,8 @@ import { type Query, useApi } from "./useApi";
 
 export type RowPage<Row> = Omit<Page, "rows"> & { rows: Row[] };
 
-/** Only the rows that have this text in this field. */
-export type Where = readonly [field: string, text: string];
+/** Only the rows that have this text in this field, or without a text, in which the field is known. */
+export type Where = readonly [field: string, text?: string];
 
 /** As `ListOptions` in web/paging.py has them. */
 export interface ListOptions {
@@ -33,8 +33,20 @@ export function usePage<Row>(rows: readonly Row[], options: ListOptions): Query<
   return useApi(cut?.route ?? null, cut && { ...cut.params, ...listParams(cut.list, options) });
 }
 
-export function rowsWhere<Row>(rows: readonly Row[], [field, text]: readonly [string?, string?] = []) {
-  return field === undefined ? rows : rows.filter((row) => fieldOf(row, field) === text);
+const NONE: never[] = [];
+
+/** For a `Picker`'s options: a whole list as it is, and of a cut one, the rows whose name matches what is typed. */
+export function useMatching<Row>(head: readonly Row[] | undefined, limit: number) {
+  const [search, onFilter] = useState<string | null>(null);
+  const page = usePage(search === null ? NONE : (head ?? NONE), { search: search ?? "", limit }).data;
+  return { rows: page?.rows ?? head, unlisted: page && page.total - page.rows.length, onFilter };
+}
+
+const holds = (row: unknown, [field, text]: Where) =>
+  text === undefined ? fieldOf(row, field) != null : fieldOf(row, field) === text;
+
+export function rowsWhere<Row>(rows: readonly Row[], where?: Where) {
+  return where ? rows.filter((row) => holds(row, where)) : rows;
 }
 
 /** The first rows in an order ("-total_us"), and the sum of that field, whether or not the list is cut. */
@@ -44,6 +56,6 @@ export function useRanked<Row>(rows: readonly Row[], sort: string, limit: number
     const value = (row: Row) => fieldOf(row, sort.replace(/^-/, ""));
     const all = sortRows(rowsWhere(rows, where), value, sort.startsWith("-"));
     return { rows: all.slice(0, limit), sum: all.reduce((sum, row) => sum + Number(value(row) ?? 0), 0) };
-  }, [rows, sort, limit, ...(where ?? [null, null])]);
+  }, [rows, sort, limit, where?.join("=")]);
   return (cutOf(rows) ? query : { ...query, data: local }) as Query<Pick<RowPage<Row>, "rows" | "sum">>;
 }

@@ -19,7 +19,7 @@ export function stepLabel({ name, stage, incomplete }: StepEntry): string {
 
 /** The choices of a step picker. A profile without steps has only its whole recording. */
 export function stepOptions(
-  steps: StepEntry[] | undefined,
+  steps: readonly StepEntry[] | undefined,
   picked: string,
   stages: string[] = [],
 ): Option<string>[] {

@@ -37,7 +37,7 @@ class ListOptions(Options, frozen=True, kw_only=True, rename=lambda name: f"list
     fields: str = "name"
     """The paths of the fields that are searched, between commas."""
     where: str = ""
-    """`FIELD=TEXT`: only the rows that have this value."""
+    """`FIELD=TEXT`: only the rows that have this value. `FIELD`: those in which it is known."""
     offset: Annotated[int, Meta(ge=0, le=2**53)] = 0
     limit: Annotated[int, Meta(ge=1, le=2**53)] = 200
     bins: Annotated[int, Meta(ge=1, le=10_000)] | None = None
@@ -134,8 +134,9 @@ class _Table:
     def _matching(self, options: ListOptions) -> Ints:
         kept = np.ones(len(self._rows), bool)
         if options.where:
-            field, _, wanted = options.where.partition("=")
-            kept &= np.array([value == wanted for value in self._values(field)], bool)
+            field, is_equal, wanted = options.where.partition("=")
+            values = self._values(field)
+            kept &= np.array([value == wanted if is_equal else value is not None for value in values], bool)
         if search := Search(options.search):
             bits = np.zeros(len(self._rows), np.int64)
             for field in options.fields.split(","):

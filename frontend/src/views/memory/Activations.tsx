@@ -34,7 +34,11 @@ function columnsFor(list: List): Column<Kept>[] {
 }
 
 export function ActivationsTab({ scope, at }: { scope: Scope; at: number | null }) {
-  const query = useApi<Activations>("memory/activations", { ...scope, at_ns: at });
+  const query = useApi<Activations>("memory/activations", {
+    ...scope,
+    at_ns: at,
+    paged: Object.keys(LISTS).join(),
+  });
   const { bytes, timeNs } = useFormat();
   const [wanted, setList] = useUrlState("kept_by");
   const filled = (Object.keys(LISTS) as List[]).filter((name) => query.data?.[name].length);

@@ -1,6 +1,6 @@
 /** Narrows Operators and Kernels to the work of one phase or module. */
 import type { Filters as Choices } from "../../generated/operators";
-import { label, Picker, Select, useApi, useUrlState, useUrlValue } from "../../ui";
+import { label, MOST_OPTIONS, Picker, Select, useApi, useMatching, useUrlState, useUrlValue } from "../../ui";
 
 /** The parameters that every request of these pages takes. */
 export const useFilters = () => ({ phase: useUrlValue("phase"), module: useUrlValue("module") });
@@ -9,12 +9,13 @@ export const useFilters = () => ({ phase: useUrlValue("phase"), module: useUrlVa
 export function Filters() {
   const [phase, setPhase] = useUrlState("phase");
   const [module, setModule] = useUrlState("module");
-  const { data } = useApi<Choices>("operators/filters", { step: null });
+  const { data } = useApi<Choices>("operators/filters", { step: null, paged: "modules" });
+  const { rows, ...matching } = useMatching(data?.modules, MOST_OPTIONS);
   const phases = [...new Set(["", ...(data?.phases ?? []), phase])];
   const modules = [
     { value: "", label: "All" },
     ...(data?.classes ?? []).map((value) => ({ value, label: `Every ${value}` })),
-    ...(data?.modules ?? []).map((value) => ({ value, label: value })),
+    ...(rows ?? []).map(({ name }) => ({ value: name, label: name })),
   ];
   const [hasPhases, hasModules] = [phases.length > 1, modules.length > 1 || module !== ""];
   if (data && !hasPhases && !hasModules) return null;
@@ -33,6 +34,7 @@ export function Filters() {
           value={module}
           options={modules}
           onChange={setModule}
+          {...matching}
         />
       )}
     </div>

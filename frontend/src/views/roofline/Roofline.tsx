@@ -1,5 +1,4 @@
-import { useMemo } from "preact/hooks";
-import type { Roofline, RooflineRow } from "../../generated/operators";
+import type { FarOperator, Roofline } from "../../generated/operators";
 import {
   type Bar,
   BarList,
@@ -13,38 +12,26 @@ import {
   useColors,
   useFormat,
   useMeanFormat,
+  useRanked,
 } from "../../ui";
 import { useFilters } from "../operators/Filters";
 import { PeakInputs, PeaksUsed } from "./Peaks";
 import { categoryOf, RooflineChart } from "./RooflineChart";
 
-const MOST_BARS = 10;
+const MOST_POINTS = 1000;
 
-function MostAbove({ rows }: { rows: RooflineRow[] }) {
+function MostAbove({ rows }: { rows: FarOperator[] }) {
   const { category } = useColors();
   const { share } = useFormat();
   const { time } = useMeanFormat();
-  const totals = new Map<string, { first: RooflineRow; above: number; time: number }>();
-  for (const row of rows) {
-    const total = totals.get(row.name) ?? { first: row, above: 0, time: 0 };
-    totals.set(row.name, {
-      ...total,
-      above: total.above + (row.above_roofline_us ?? 0),
-      time: total.time + row.time_us,
-    });
-  }
-  const bars = [...totals.values()]
-    .filter(({ above }) => above)
-    .sort((a, b) => b.above - a.above)
-    .slice(0, MOST_BARS)
-    .map(
-      ({ first, above, time }): Bar => ({
-        name: first.name,
-        parts: [{ name: label(first.family), value: above, color: category(categoryOf(first.family)) }],
-        note: share(above / time),
-        trace: { event: first.event_id },
-      }),
-    );
+  const bars = rows.map(
+    ({ name, family, above_roofline_us, time_us, event_id }): Bar => ({
+      name,
+      parts: [{ name: label(family), value: above_roofline_us, color: category(categoryOf(family)) }],
+      note: share(above_roofline_us / time_us),
+      trace: { event: event_id },
+    }),
+  );
   const families = new Map(
     bars.flatMap(({ parts }) => parts.map(({ name, color }) => [name, color] as const)),
   );
@@ -59,8 +46,8 @@ function MostAbove({ rows }: { rows: RooflineRow[] }) {
 }
 
 function Figures({ roofline }: { roofline: Roofline }) {
-  const { answer, rows, peaks, on_host } = roofline;
-  const points = useMemo(() => rows.filter((row) => row.flops_per_byte && row.tflop_per_s), [rows]);
+  const { answer, rows, furthest, peaks, on_host } = roofline;
+  const points = useRanked(rows, "-time_us", MOST_POINTS, ["flops_per_byte"]).data?.rows ?? [];
   if (!rows.length) return <p class="muted">{answer}</p>;
   return (
     <>
@@ -68,8 +55,8 @@ function Figures({ roofline }: { roofline: Roofline }) {
         {answer} {on_host && "The job had no device, so the times are the host's."}
       </p>
       <Columns>
-        {points.length > 0 && <RooflineChart rows={points} peaks={peaks} />}
-        <MostAbove rows={rows.filter((row) => row.bound)} />
+        {points.length > 0 && <RooflineChart points={points} peaks={peaks} />}
+        <MostAbove rows={furthest} />
       </Columns>
       <PeaksUsed peaks={peaks} precisions={[...new Set(points.map(({ precision }) => precision))]} />
     </>
@@ -78,7 +65,7 @@ function Figures({ roofline }: { roofline: Roofline }) {
 
 export function RooflinePanel() {
   return (
-    <Loaded query={useApi<Roofline>("operators/roofline", useFilters())}>
+    <Loaded query={useApi<Roofline>("operators/roofline", { ...useFilters(), paged: "rows" })}>
       {(roofline) => (
         <Section
           title="Roofline"

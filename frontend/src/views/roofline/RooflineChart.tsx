@@ -12,8 +12,6 @@ import {
 } from "../../ui";
 import { computePeak } from "./Peaks";
 
-const MOST_POINTS = 1000;
-
 /** Matrix products have the colour of their kernels' family. */
 export const categoryOf = (family: string) => (family === "matmul" ? "gemm" : family);
 
@@ -22,11 +20,10 @@ function extent(values: number[]): { min: number; max: number } {
   return { min: 10 ** Math.floor(Math.log10(Math.min(...values) / 1.3)), max: 2 * Math.max(...values) };
 }
 
-/** `rows` have FLOPs, bytes and a time. */
-export function RooflineChart({ rows, peaks }: { rows: RooflineRow[]; peaks: Peaks }) {
+/** `points` have FLOPs, bytes and a time. The longest is first. */
+export function RooflineChart({ points, peaks }: { points: RooflineRow[]; peaks: Peaks }) {
   const colors = useColors();
   const format = useFormat();
-  const points = useMemo(() => rows.toSorted((a, b) => b.time_us - a.time_us).slice(0, MOST_POINTS), [rows]);
   const option = useMemo((): ChartOption => {
     const roofs = new Map<number, Set<string>>();
     for (const { precision } of points) {

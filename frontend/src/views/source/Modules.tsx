@@ -1,18 +1,23 @@
+import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import type { ClassRow, ModuleRow, NodeRow, Source } from "../../generated/source";
 import {
   type Column,
   Empty,
   FrameLink,
+  Loaded,
   label,
+  plural,
+  rowCount,
   Section,
   Segmented,
   Slot,
   Table,
+  usePage,
   useUrlChoice,
   ViewLink,
 } from "../../ui";
-import { type Linked, linked, type Weight } from "./calls";
+import { type Linked, linked, subtree, type Weight } from "./calls";
 import { forDevice, IN_TRACE } from "./columns";
 import { TreeTable } from "./TreeTable";
 
@@ -21,6 +26,9 @@ const GROUPS = [
   { value: "module", label: "By module" },
   { value: "class", label: "By class" },
 ] as const;
+
+/** So many keep a reply under 1 MB. */
+const MOST_BRANCHES = 1200;
 
 type Times = Omit<ClassRow, "modules">;
 
@@ -110,10 +118,46 @@ function Work({ name, device_total_us }: Times) {
   );
 }
 
+interface TreeProps {
+  modules: readonly ModuleRow[];
+  columns: Column<Times>[];
+  controls: ComponentChildren;
+}
+
+function Tree({ modules, ...table }: TreeProps) {
+  const roots = useMemo(() => linked(modules).filter(({ above }) => !above), [modules]);
+  return (
+    <TreeTable id="modules" label="Modules" noun="Module" {...{ roots, below, startsOpen }} {...table} />
+  );
+}
+
+/** A module's total is no smaller than its child's, and it comes first, so the largest make a tree. */
+function LargestOfTree({ modules, weight, ...table }: TreeProps & { weight: Weight }) {
+  const sort = weight === "device" ? "-device_total_us" : "-host_total_us";
+  const query = usePage(modules, { sort, limit: MOST_BRANCHES });
+  const largest = useMemo(
+    () => (query.data ? subtree(query.data.rows, query.data.positions) : []),
+    [query.data],
+  );
+  const omitted = rowCount(modules) - largest.length;
+  return (
+    <Loaded query={query}>
+      {() => (
+        <>
+          <Tree modules={largest} {...table} />
+          {omitted > 0 && (
+            <p class="muted">The tree leaves out {plural(omitted, "small module")}. By module lists all.</p>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}
+
 export function Modules({ source, weight }: { source: Source; weight: Weight }) {
   const [group, setGroup] = useUrlChoice("modules_by", ["tree", "module", "class"]);
-  const roots = useMemo(() => linked(source.modules).filter(({ above }) => !above), [source]);
-  if (!roots.length) {
+  const { modules } = source;
+  if (!modules.length) {
     return (
       <Empty title="No modules">
         The stacks hold no nn.Module calls. PyTorch 1.11 and later record them with{" "}
@@ -124,13 +168,11 @@ export function Modules({ source, weight }: { source: Source; weight: Weight }) 
   const columns = figures(source, group === "tree" ? null : weight);
   const controls = <Segmented label="Group" value={group} options={GROUPS} onChange={setGroup} />;
   if (group === "tree") {
-    return (
-      <TreeTable
-        id="modules"
-        label="Modules"
-        noun="Module"
-        {...{ roots, below, startsOpen, columns, controls }}
-      />
+    const tree = { modules, columns, controls };
+    return rowCount(modules) > modules.length ? (
+      <LargestOfTree {...tree} weight={weight} />
+    ) : (
+      <Tree {...tree} />
     );
   }
   const list = {
@@ -148,7 +190,7 @@ export function Modules({ source, weight }: { source: Source; weight: Weight }) 
       rowKey={({ name }) => name}
     />
   ) : (
-    <Table {...list} label="Modules" rows={source.modules} columns={[...OF_MODULE, ...columns]} />
+    <Table {...list} label="Modules" rows={modules} columns={[...OF_MODULE, ...columns]} />
   );
 }
 

@@ -1,6 +1,7 @@
 /** The call tree, walked from the top or from one function up. */
 import type { FunctionRow } from "../../generated/source";
 import { hashOf } from "../../lib/palette";
+import { sortRows } from "../../lib/rows";
 
 export type Weight = "host" | "device" | "idle";
 export const WEIGHTS = ["host", "device", "idle"] as const;
@@ -32,6 +33,18 @@ export function linked<Row extends { name: string; parent: number | null }>(
     found.push(each);
   }
   return found;
+}
+
+/** Some rows of a tree, which have these positions in it, as a tree of their own. They must include their parents. */
+export function subtree<Row extends { parent: number | null }>(
+  rows: readonly Row[],
+  positions: readonly number[],
+): Row[] {
+  const inOrder = sortRows([...rows.keys()], (at) => positions[at], false);
+  const places = new Map(inOrder.map((at, place) => [positions[at], place]));
+  return inOrder
+    .map((at) => rows[at] as Row)
+    .map((row) => ({ ...row, parent: places.get(row.parent ?? -1) ?? null }));
 }
 
 export const totalOf = (row: FunctionRow, weight: Weight) => row[`${weight}_total_us`] ?? 0;

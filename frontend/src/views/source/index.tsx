@@ -131,7 +131,11 @@ function Calls({ source }: { source: Source }) {
 function SourcePage() {
   const [libraries] = useUrlState("libraries");
   const limit = useUrlState("small_paths")[0] ? MOST_PATHS : FIRST_PATHS;
-  const query = useApi<Source>("source", { libraries: libraries === "1", limit, paged: "functions,nodes" });
+  const query = useApi<Source>("source", {
+    libraries: libraries === "1",
+    limit,
+    paged: "functions,modules,classes,nodes",
+  });
   return (
     <Loaded query={query}>
       {(source) => (

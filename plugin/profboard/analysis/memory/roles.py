@@ -14,7 +14,6 @@ from profboard.facts.source import module_class
 from profboard.model.arrays import Ints, count_by, group_rows, lookup, sum_by
 from profboard.model.profile import Profile
 
-_MOST_ROWS = 2000
 ROLE_WORDS: dict[str, str] = {name: name for name in ROLE_NAMES} | {"optimizer": "optimizer state"}
 
 
@@ -84,7 +83,7 @@ def activations(profile: Profile, ledger: Ledger, row: int) -> Activations:
             Kept(name, size, share(size, sizes.sum()), *rest)
             for name, size, *rest in zip(*columns, strict=True)
         ]
-        return sorted(kept, key=lambda each: -each.held_bytes)[:_MOST_ROWS]
+        return sorted(kept, key=lambda each: -each.held_bytes)
 
     return Activations(
         at_ns=time_of(profile, row),

@@ -24,6 +24,8 @@ from profboard.model.profile import Profile
 from profboard.model.roles import NOT_THE_COST, Role
 from profboard.model.units import format_share
 
+_MOST_FURTHEST = 10
+
 
 class Operators(Result):
     answer: str
@@ -162,6 +164,16 @@ class RooflineRow(Rates):
     event_id: int
 
 
+class FarOperator(msgspec.Struct):
+    """An operator with all its shapes and precisions whose roofline is known."""
+
+    name: str
+    family: str
+    time_us: float
+    above_roofline_us: float
+    event_id: int
+
+
 class Roofline(Result):
     answer: str
     step_count: int | None
@@ -170,6 +182,8 @@ class Roofline(Result):
     """Whether the times are the host's, as the job had no device."""
     rows: list[RooflineRow]
     """The most time above the roofline first."""
+    furthest: list[FarOperator]
+    """The few with the most time above it."""
 
 
 def roofline(scope: Scope, supplied: Supplied | None = None) -> Roofline:
@@ -199,16 +213,29 @@ def roofline(scope: Scope, supplied: Supplied | None = None) -> Roofline:
             )
         )
     rows.sort(key=lambda row: (-(row.above_roofline_us or 0), -row.time_us))
+    furthest = _furthest(rows)
     return Roofline(
-        scope.loss.lead(filter_words(scope) + _roofline_answer(scope, rows, peaks)),
+        scope.loss.lead(filter_words(scope) + _roofline_answer(scope, rows, furthest, peaks)),
         scope.step_count,
         peaks,
         find_work(scope.profile).on_host,
         rows,
+        furthest,
     )
 
 
-def _roofline_answer(scope: Scope, rows: list[RooflineRow], peaks: Peaks) -> str:
+def _furthest(rows: list[RooflineRow]) -> list[FarOperator]:
+    found: dict[str, FarOperator] = {}
+    for row in rows:
+        if row.above_roofline_us is not None:
+            total = found.setdefault(row.name, FarOperator(row.name, row.family, 0, 0, row.event_id))
+            total.time_us += row.time_us
+            total.above_roofline_us += row.above_roofline_us
+    above = [each for each in found.values() if each.above_roofline_us]
+    return sorted(above, key=lambda each: -each.above_roofline_us)[:_MOST_FURTHEST]
+
+
+def _roofline_answer(scope: Scope, rows: list[RooflineRow], furthest: list[FarOperator], peaks: Peaks) -> str:
     if scope.loss.device and not rows:
         return DEVICE_TIME_UNKNOWN
     if not rows:
@@ -218,15 +245,15 @@ def _roofline_answer(scope: Scope, rows: list[RooflineRow], peaks: Peaks) -> str
         if peaks.gb_per_s and all(peaks.compute(row.precision) for row in rows if row.model_flops):
             return "No operator fits on the chart: they lack types, or are faster than these peaks allow."
         return "The peaks of this device are unknown. Supply them to see how close operators come."
-    time_us, above = sum(row.time_us for row in rated), defaultdict[str, float](float)
-    for row in rated:
-        above[row.name] += row.above_roofline_us or 0
-    name, most = max(above.items(), key=lambda item: item[1])
+    time_us = sum(row.time_us for row in rated)
     covered = share(time_us, us(scope.profile.device.duration[scope.device_events].sum()))
     which = f", which have {format_share(covered)} of the device time," if covered else ""
-    reached = format_share(1 - sum(above.values()) / time_us)
-    furthest = f" {name} spends the most time above it ({scope_time(scope, 1000 * most)})." if most else ""
-    return f"The operators with a known cost{which} reach {reached} of the roofline.{furthest}"
+    reached = format_share(1 - sum(row.above_roofline_us or 0 for row in rated) / time_us)
+    answer = f"The operators with a known cost{which} reach {reached} of the roofline."
+    if not furthest:
+        return answer
+    most = scope_time(scope, 1000 * furthest[0].above_roofline_us)
+    return f"{answer} {furthest[0].name} spends the most time above it ({most})."
 
 
 def _without_rows(profile: Profile) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+import msgspec
 import numpy as np
 from msgspec import Meta
 
@@ -29,10 +30,14 @@ class FilterOptions(StepOptions, frozen=True, kw_only=True):
         return scope
 
 
+class ModuleChoice(msgspec.Struct):
+    name: str
+
+
 class Filters(Result):
     phases: list[str]
     classes: list[str]
-    modules: list[str]
+    modules: list[ModuleChoice]
 
 
 def answer_filters(selection: Selection, options: Options) -> Filters:
@@ -42,4 +47,4 @@ def answer_filters(selection: Selection, options: Options) -> Filters:
 def filter_choices(scope: Scope) -> Filters:
     phases, classes = np.unique(scope.phases.phase), module_classes(scope.profile)
     named = [PHASE_NAMES[phase] for phase in np.union1d(phases, [Phase.OTHER])] if len(phases) else []
-    return Filters(named, sorted(set(classes.values())), list(classes))
+    return Filters(named, sorted(set(classes.values())), list(map(ModuleChoice, classes)))
