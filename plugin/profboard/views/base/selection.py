@@ -58,12 +58,12 @@ class Selection:
         self.warnings = [*self.warnings, *scope.warnings]
         return scope
 
-    def detailed_scope(self, step: str | None = None, device: int | None = None) -> Scope:
+    def detailed_scope(self, step: str | None = None) -> Scope:
         """For sources, modules and memory, where `scope` is for times. Most spans have only one recording,
         and both scopes then have the same profile."""
         if not self.span.detailed_trace:
-            return self.scope(step, device)
-        return Scope(self.profile_of(self.span.detailed), self.detailed_step(step), self.step_range, device)
+            return self.scope(step)
+        return Scope(self.profile_of(self.span.detailed), self.detailed_step(step), self.step_range)
 
     def detailed(self) -> "Selection":
         """The same worker and span, with the run's detailed recordings in place of the light ones."""
