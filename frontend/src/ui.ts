@@ -3,7 +3,7 @@ export { ApiError, apiUrl, getJson, type Params, type Progress, request } from "
 export { rowCount } from "./api/cuts";
 export { type Query, useApi, useClient } from "./api/useApi";
 export { useMatching, usePage, useRanked } from "./api/useRows";
-export { type Bar, BarList, Legend, type Part, SplitBar } from "./components/chart/bars";
+export { type Bar, BarList, Legend, SplitBar } from "./components/chart/bars";
 export { CauseBar } from "./components/chart/CauseBar";
 export { Chart, type ChartInstance, type ChartOption } from "./components/chart/Chart";
 export {

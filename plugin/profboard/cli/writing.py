@@ -36,8 +36,8 @@ def protect_inputs(path: str | None, *selections: "Selection") -> None:
             raise UsageError(f"The output {path} is one of the input files. Choose another name.")
 
 
-def save_text(text: str, path: str | None = None) -> None:
-    save_lines([text], path)
+def save_text(text: str) -> None:
+    save_lines([text], None)
 
 
 def save_lines(lines: Iterable[str], path: str | None) -> None:

@@ -11,7 +11,7 @@ export const HINTS = {
     "The profiler's estimate of active warps against the most that an SM can hold, weighted by time.",
 };
 
-export const dimensions = (sizes: number[] | null) => sizes?.join(" × ") ?? null;
+const dimensions = (sizes: number[] | null) => sizes?.join(" × ") ?? null;
 
 /** By launch, the configuration takes the room of what an expanded row also shows. */
 function kernelColumns(byLaunch: boolean): Column<KernelRow>[] {

@@ -57,7 +57,7 @@ declare module "../../registry" {
   }
 }
 
-export function trackId(source: Source, key: string): string {
+function trackId(source: Source, key: string): string {
   return source.isSelected ? key : `${key}@${encodeURIComponent(source.worker)}`;
 }
 

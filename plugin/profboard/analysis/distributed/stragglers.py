@@ -91,7 +91,7 @@ def explain_late(
 ) -> dict[int, Straggler]:
     """The worst few, each with its cause."""
     named = named_workers(judgement)
-    peers = {worker: _peers(job, waits, layout, judgement, worker) for worker in named[:_MOST_EXPLAINED]}
+    peers = {worker: _peers(waits, layout, judgement, worker) for worker in named[:_MOST_EXPLAINED]}
     wanted = sorted(
         {at for worker, own in peers.items() if worker in judgement.late for at in (worker, *own)}
     )
@@ -190,7 +190,7 @@ def name_ranks(job: Job, workers: Ints | list[int]) -> str:
     return f"ranks {listed(words)}" if len(words) <= 6 else f"ranks {', '.join(words[:3])}, … {max(ranks)}"
 
 
-def _peers(job: Job, waits: Waits, layout: Layout, judgement: Judgement, worker: int) -> list[int]:
+def _peers(waits: Waits, layout: Layout, judgement: Judgement, worker: int) -> list[int]:
     """A few punctual workers of its stage; if it can be, ones that it shares a group with."""
     island, late = waits.offsets.island, named_workers(judgement)
     alike = judgement.cells.any(axis=1) & (layout.stage == layout.stage[worker]) & (island == island[worker])

@@ -63,7 +63,6 @@ class Distribution(Result, kw_only=True):
     max_us: float | None = None
     bins: list[Bin] = msgspec.field(default_factory=list)
     along_run: list[Point] = msgspec.field(default_factory=list)
-    outlier_count: int = 0
     outliers: list[Outlier] = msgspec.field(default_factory=list)
     """Those that take the most beyond their usual time."""
 
@@ -135,7 +134,6 @@ def _distribution(
         max_us=us(longest),
         bins=_bins(ids, time),
         along_run=_along_run(ids, start, time),
-        outlier_count=len(odd),
         outliers=outliers,
     )
 
