@@ -46,6 +46,7 @@ class Reply:
 class Server:
     pid: int
     port: int
+    logdir: Path
     memory: MemoryWatch
 
     @property
@@ -97,7 +98,7 @@ def tensorboard(
         memory = MemoryWatch(process.pid)
         try:
             port = _announced_port(process, Path(log.name))
-            yield Server(process.pid, port, memory)
+            yield Server(process.pid, port, logdir, memory)
         finally:
             memory.stop()
             end_tree(process)

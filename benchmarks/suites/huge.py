@@ -54,20 +54,24 @@ def _this_version(huge: Input, tenth: Input, small: Input) -> Iterator[Figure]:
         yield Figure("Memory until then", server.memory.peak_bytes, "bytes")
 
         for view in FIRST_VIEWS:
-            yield Figure(f"Once it is loaded, {view}", first[view], "s", _FIRST_REQUEST)
+            yield Figure(f"Straight after the load, {view}", first[view], "s", _FIRST_REQUEST)
+        began = time.perf_counter()
+        server.wait_until_idle()
+        yield Figure("The idle server prepares the other views", time.perf_counter() - began, "s")
         failed = 0
         for view in every_view()[len(FIRST_VIEWS) :]:
             seconds = answer_s(server, view, "large")
             failed += seconds is None
             yield Figure(f"Then {view}", seconds, "s", _FIRST_REQUEST)
-            yield Figure(f"Memory after {view}", server.memory.peak_bytes, "bytes")
-        server.wait_until_idle()
         yield Figure(f"Views that fail, of {len(every_view())}", failed, "count", Target("at most", 0))
         yield Figure("Memory over every view", server.memory.peak_bytes, "bytes", Target("under", 4 * GB))
         yield Figure("The same without mapped files", server.memory.peak_unmapped_bytes, "bytes")
         yield Figure(
             "Cache against the JSON", folder_bytes(cache) / huge.size_bytes, "share", Target("under", 0.3)
         )
+        with tensorboard(server.logdir, cache=cache) as later:
+            for view in every_view():
+                yield Figure(f"In a new server, {view}", answer_s(later, view, "large"), "s", _FIRST_REQUEST)
 
 
 def _the_release(huge: Input) -> Iterator[Figure]:

@@ -30,6 +30,17 @@ def test_the_values_of_all_profiles_share_one_budget_and_go_by_their_last_use(mo
     assert made == list("abcb")
 
 
+def test_making_room_for_a_loader_drops_large_values_and_keeps_the_rest():
+    owner, profile = Owner(), Trace().profile()
+    for key, value in {"profile": profile, "large": np.zeros(8 * MB, np.uint8), "small": b"x"}.items():
+        once(owner, key, lambda value=value: value)
+    memo.drop_large_values()
+    assert [key for key in ("profile", "large", "small") if recall(owner, key) is not None] == [
+        "profile",
+        "small",
+    ]
+
+
 def test_each_scope_has_its_own_value_which_goes_with_the_profile():
     columns = derived(lambda scope: np.zeros(1))
     profile = Trace().profile()

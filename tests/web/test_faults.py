@@ -10,6 +10,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import pytest
 
+from profboard.cli import main
 from profboard.logdir.cores import usable_cores
 from profboard.logdir.discovery import Discovery
 from profboard.logdir.loaders import IdleTimeJobs, LoaderPool
@@ -155,6 +156,21 @@ def test_preparations_give_way_to_a_request_and_go_on_after_it(logdir, tmp_path,
         assert not job.entry.has(PREPARED)
     eventually(lambda: job.entry.has(PREPARED))
     assert loaders_at_each_start == [0, 0]
+
+
+def test_a_command_on_a_large_file_takes_the_loader_that_it_started_ahead(
+    logdir, tmp_path, new_loaders, monkeypatch
+):
+    monkeypatch.setattr("profboard.logdir.cores.usable_cores", lambda: 2)
+    monkeypatch.setattr(main, "_NEEDS_LOADER_BYTES", 1 << 20)
+    main._start_loader_for(str(logdir / "small"))
+    assert not new_loaders()
+    main._start_loader_for(str(logdir / "large"))
+    (early,) = eventually(new_loaders)
+    pool = LoaderPool(1, kept=1)
+    (task,) = pool.submit(jobs(logdir / "small", tmp_path)[:1])
+    assert task.outcome.result(60) is None
+    assert new_loaders() == [early]
 
 
 def test_the_load_of_a_file_ends_when_it_has_grown(tmp_path):

@@ -1,6 +1,7 @@
 """The `profboard` command. Only the chosen command is imported, so that the help comes at once."""
 
 import argparse
+import contextlib
 import gc
 import importlib
 import os
@@ -14,6 +15,8 @@ from profboard.errors import ProfboardError, UsageError
 from profboard.views import VIEWS
 
 _INTERRUPTED = 130
+_NEEDS_LOADER_BYTES = 80 << 20
+_MOST_LOOKED_AT = 100
 
 
 def script() -> int:
@@ -22,6 +25,8 @@ def script() -> int:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Importing and decoding make many objects and hardly any cycles, and the exit need not look for any.
     gc.set_threshold(200_000)
+    if len(sys.argv) > 2 and sys.argv[1] in VIEWS:
+        _start_loader_for(sys.argv[2])
     try:
         status = main()
     except SystemExit as end:  # After the help, or a wrong flag
@@ -37,6 +42,18 @@ def script() -> int:
                 status = 1
     gc.freeze()
     return status
+
+
+def _start_loader_for(path: str) -> None:
+    """A loader's imports take as long as the command's own. If the cache has the answer, it goes unused."""
+    with contextlib.suppress(OSError):
+        files = [each.path for each in os.scandir(path)] if os.path.isdir(path) else [path]
+        if any(os.path.getsize(each) >= _NEEDS_LOADER_BYTES for each in files[:_MOST_LOOKED_AT]):
+            from profboard.logdir.cores import usable_cores
+            from profboard.logdir.processes import start_ahead
+
+            if usable_cores() > 1:
+                start_ahead("profboard.logdir.loaders")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -24,6 +24,7 @@ from profboard.facts.scope import Scope
 from profboard.facts.source import Credit, device_credit, host_credit, nested_frames
 from profboard.facts.threads import thread_segments
 from profboard.model.arrays import NONE, Ints, count_by, lookup, min_by
+from profboard.model.background import begin
 from profboard.model.derived import derived
 from profboard.model.events import Events, Kind, Phase
 from profboard.model.intervals import NEVER, Intervals
@@ -153,9 +154,10 @@ def _attribute(scope: Scope) -> Attribution:
         late -= causes[Cause.LOST]
 
     left = late
+    late_threads = begin(profile.event_count, lambda: _late_threads(scope, late, late & loading_time(scope)))
     for cause, time in _known_activities(scope, late).items():
         causes[cause], left = left & time, left - time
-    threads = _late_threads(scope, late, causes[Cause.LOADING])
+    threads = late_threads()
     for thread, time in threads.items():
         causes[Cause.DISPATCHING] |= time & left & _in_operators(profile, thread)
     is_operator = profile.host.of_kind(Kind.OPERATOR) & ~profile.host.having(Role.REPLAYED)

@@ -73,13 +73,13 @@ class Scope:
         incomplete = self.steps.incomplete[self.listed]
         return self.listed if incomplete.all() else self.listed[~incomplete]
 
-    @property
+    @cached_property
     def step_count(self) -> int | None:
         return len(self.chosen) if self.has_steps else None
 
     def per_step(self, total: float | None) -> float | None:
         """The mean for a step of a sum over the scope. Unknown without steps."""
-        return total / len(self.chosen) if self.has_steps and total is not None else None
+        return None if self.step_count is None or total is None else total / self.step_count
 
     @cached_property
     def windows(self) -> Intervals:
@@ -124,7 +124,7 @@ class Scope:
     def loss(self) -> Loss:
         return find_loss(self)
 
-    @property
+    @cached_property
     def knows_device_time(self) -> bool:
         """Whether sums of device time are whole. Those of the whole recording are of what it holds."""
         return len(self.profile.device) > 0 and (self.step == WHOLE or not self.loss.device)
@@ -144,7 +144,7 @@ class Scope:
 
     @property
     def warnings(self) -> list[str]:
-        left_out = [self.steps.names[step] for step in np.setdiff1d(self.listed, self.chosen)[:6]]
+        left_out = [self.steps.names[step] for step in self.listed[~self.includes(self.listed)][:6]]
         named = ", ".join(left_out[:5]) + (", …" if len(left_out) > 5 else "")
         return [f"Incomplete, and left out of the sums and means: step {named}."] if left_out else []
 

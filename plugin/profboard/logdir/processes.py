@@ -13,9 +13,18 @@ from typing import Any, TypeAlias
 
 Process: TypeAlias = "subprocess.Popen[bytes]"
 
+_started_ahead: dict[str, Process] = {}
+
+
+def start_ahead(module: str) -> None:
+    """So that the process gets through its imports before `start_process` asks for it."""
+    _started_ahead[module] = start_process(module)
+
 
 def start_process(module: str, niceness: int = 0) -> Process:
     """Runs the module's `main`, which begins with `listen`."""
+    if not niceness and (started := _started_ahead.pop(module, None)):
+        return started
     # Not `-m`, which would put the user's working directory on the path. Not multiprocessing, which would
     # import TensorBoard again in every process.
     code = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import main; main()"

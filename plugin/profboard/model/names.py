@@ -75,6 +75,7 @@ def parse_frame(name: str) -> Frame:
     return Frame(location[3], location[1], int(location[2]), is_user_file(location[1]))
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def is_user_file(file: str) -> bool:
     file = file.replace("\\", "/")
     package = file.partition("/")[0].removesuffix(".py")

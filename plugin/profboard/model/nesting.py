@@ -3,6 +3,7 @@
 import numpy as np
 
 from profboard.model.arrays import NONE, Ints, Mask, lookup, order_by, sum_by
+from profboard.model.background import begin
 from profboard.model.events import Events
 
 # The temporary columns of so many rows stay in the processor's cache.
@@ -16,14 +17,23 @@ def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:
     """
     parent = np.arange(-1, len(start) - 1, dtype=np.int32)
     parent[1:][track[1:] != track[:-1]] = NONE
-    # An event without length at the very end of another is its sibling.
-    reach = np.maximum(end, start + 1)
-    open_rows = np.flatnonzero((end[:-1] < reach[1:]) & (parent[1:] >= 0)) + 1
-    reach, above = reach[open_rows], parent[open_rows]
-    while len(open_rows):
-        parent[open_rows] = above = parent[above]
-        is_open = np.flatnonzero((end[above] < reach) & (above >= 0))
-        open_rows, reach, above = open_rows[is_open], reach[is_open], above[is_open]
+
+    # No event between a row and its present `parent` ever contains that row, so the halves can share them.
+    def climb(first: int, last: int) -> None:
+        # An event without length at the very end of another is its sibling.
+        reach = np.maximum(end[first:last], start[first:last] + 1)
+        rows = np.flatnonzero((end[first - 1 : last - 1] < reach) & (parent[first:last] >= 0))
+        reach, rows = reach.take(rows), rows + first
+        above = parent.take(rows)
+        while len(rows):
+            parent[rows] = above = parent.take(above)
+            is_open = np.flatnonzero((end.take(above) < reach) & (above >= 0))
+            rows, reach, above = rows.take(is_open), reach.take(is_open), above.take(is_open)
+
+    if middle := (len(start) + 1) // 2:
+        first_half = begin(len(start), lambda: climb(1, middle))
+        climb(middle, len(start))
+        first_half()
     return parent
 
 

@@ -34,6 +34,8 @@ from profboard.model.records import Records
 
 T = TypeVar("T")
 
+_NO_PARTS = NameParts()
+
 
 @dataclass(frozen=True, eq=False)
 class Profile:
@@ -112,7 +114,7 @@ class Profile:
         return sum(map(len, self.tables))
 
     def parts_of(self, name: SupportsInt) -> NameParts:
-        return self.name_parts.get(int(name)) or NameParts()
+        return self.name_parts.get(int(name)) or _NO_PARTS
 
     def extra(self, kind: type[T]) -> T | None:
         return next((extra for extra in self.extras if isinstance(extra, kind)), None)

@@ -1,5 +1,6 @@
 """From a batch of raw columns to a sorted, nested and linked profile."""
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -72,11 +73,11 @@ def assemble(
 
     device["launch"] = linking.launches(host, device, tables["links"])
     operators = begin(rows, lambda: linking.launching_operators(host, device))
+    forward = begin(rows, lambda: linking.forward_operators(host, tables["links"]))
     marks["launch"] = linking.calls(host, marks["correlation"])
     marks["awaited"] = linking.calls(host, marks["awaited"])
     lists["name_parts"] = roles.assign(tables, lists["names"])
-    host["forward"] = linking.forward_operators(_build(Events, host), host, tables["links"])
-    device["operator"] = operators()
+    host["forward"], device["operator"] = forward(), operators()
     host_events = _build(HostEvents, host)
     memory["owner"] = innermost(host_events, memory["track"], memory["time"])
     environment = environment or Environment()
@@ -171,9 +172,15 @@ def _sort_and_nest(table: Table, ties: tuple[str, ...]) -> None:
     order = np.argsort(table["start"], kind="stable")
     order = order[order_by(table["track"][order])]
     _order_ties(table, order, ties)
+    # The other columns are put in order meanwhile.
+    others = {name: table.pop(name) for name in table.keys() - {"track", "start", "end"}}
+    sort_others = begin(len(order), functools.partial(select, others, order))
     select(table, order)
     del order
     _check_depth(table)
+    sort_others()
+    del sort_others
+    table.update(others)
     table["parent"] = find_parents(table["track"], table["start"], table["end"])
     table["after"] = find_subtree_ends(table["parent"])
 

@@ -52,7 +52,8 @@ def launching_operators(host: Table, device: Table) -> Ints:
     return np.where((named >= 0) & (contains | (enclosing < 0)), named, enclosing)
 
 
-def forward_operators(events: Events, host: Table, links: Table) -> Ints:
+def forward_operators(host: Table, links: Table) -> Ints:
+    events = _without_roles(host)
     forward = np.full(len(events), NONE, np.int32)
     _link_by_sequence(host, forward)
     sources, targets = _arrows(links, (End.FORWARD, End.BACKWARD), events, events)

@@ -248,7 +248,8 @@ def _work(profile: Profile) -> dict[str, Work]:
     chain = [lookup(around, device.operator[longest])]
     while len(chain) < _MOST_CALLERS:
         chain.append(lookup(around, lookup(host.parent, chain[-1])))
-    callers = np.column_stack([lookup(host.name, rows) for rows in chain]).tolist()
+    callers = np.column_stack([lookup(host.name, rows) for rows in chain])
+    callers = callers[:, : max(1, int((callers >= 0).any(axis=0).sum()))].tolist()
     return {
         profile.names[kernel]: Work(
             FAMILIES[family],

@@ -94,11 +94,11 @@ class Pair:
         """The standard deviation of the difference between one step of each side."""
         if self.base.steps < 2 and self.new.steps < 2:
             return None
-        return math.hypot(*(each.spread_us or 0 for each in (base, new) if each))
+        return math.hypot((base and base.spread_us) or 0, (new and new.spread_us) or 0)
 
     def delta(self, base: Sample | None, new: Sample | None) -> tuple[float, float, float, bool | None]:
         """The fields of a Delta. What a side lacks takes no time there."""
-        before, after = (each.mean_us if each else 0.0 for each in (base, new))
+        before, after = base.mean_us if base else 0.0, new.mean_us if new else 0.0
         spread = self.spread(base, new)
         return before, after, after - before, None if spread is None else 0 < abs(after - before) <= spread
 
@@ -112,26 +112,28 @@ class Pair:
             # What takes none of the step's time may still run, hidden behind other work.
             tables = self._tables(f"{kind}s")
             for name in base | new:
+                if not (delta := self.delta(base.get(name), new.get(name)))[2]:
+                    continue
                 status = _status(name, *tables) if tables else None
                 operator = self._operator(name) if kind in ("kernel", "copy") else None
                 fused_into = self._fusions.get(name, []) if kind == "kernel" else []
-                delta = self.delta(base.get(name), new.get(name))
                 changes.append(Change(*delta, name, kind, status, operator, fused_into))
-        return sorted((each for each in changes if each.delta_us), key=_largest_first)
+        return sorted(changes, key=_largest_first)
 
     def rows(self, table: str) -> list[Row]:
         if not (tables := self._tables(table)):
             return []
         base, new = tables
-        rows = []
-        for name in base.calls | new.calls:
-            host, device = (
-                None
-                if before is None or after is None
-                else Delta(*self.delta(before.get(name), after.get(name)))
-                for before, after in ((base.host, new.host), (base.device, new.device))
-            )
-            larger = max(filter(None, (device, host)), key=lambda each: abs(each.delta_us))
+        rows, names = [], list(base.calls | new.calls)
+        on_host, on_device = (
+            [None] * len(names)
+            if before is None or after is None
+            else [Delta(*self.delta(before.get(name), after.get(name))) for name in names]
+            for before, after in ((base.host, new.host), (base.device, new.device))
+        )
+        for name, host, device in zip(names, on_host, on_device, strict=True):
+            larger = host if not device or (host and abs(host.delta_us) > abs(device.delta_us)) else device
+            assert larger
             calls = base.calls.get(name, 0.0), new.calls.get(name, 0.0)
             rows.append(
                 Row(name, _status(name, base, new), *calls, larger.delta_us, larger.noise, host, device)
@@ -223,7 +225,7 @@ class Pair:
         return (base, new) if base and new else None
 
     def _operator(self, kernel: str) -> str | None:
-        return next((name for name in self.work(kernel).callers if name != kernel), None)
+        return next(filter(kernel.__ne__, self.work(kernel).callers), None)
 
 
 def _status(name: str, base: Costs, new: Costs) -> Status | None:

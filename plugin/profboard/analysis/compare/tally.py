@@ -6,13 +6,13 @@ import msgspec
 import numpy as np
 
 from profboard.facts.scope import Scope
-from profboard.model.arrays import NONE, Ints, count_by, group_rows, sum_by
+from profboard.model.arrays import Ints, count_by, group_rows, sum_by
 from profboard.model.intervals import Intervals
 
 _BATCH = 1 << 20
 
 
-class Sample(msgspec.Struct, frozen=True):
+class Sample(msgspec.Struct, frozen=True, gc=False):
     """A time in each of a selection's steps."""
 
     mean_us: float
@@ -32,9 +32,12 @@ class Tally:
 
     def __init__(self, scope: Scope, names: Sequence[str]) -> None:
         self._scope, self._chosen = scope, scope.chosen
-        distinct: dict[str, int] = {}
-        ids = [distinct.setdefault(name, len(distinct)) for name in names]
-        self._names, self._id = list(distinct), np.array([*ids, NONE], np.int32)
+        if names is scope.profile.names:  # These are distinct already, and may be very many.
+            self._names, self._id = names, np.arange(len(names), dtype=np.int32)
+        else:
+            distinct: dict[str, int] = {}
+            self._id = np.array([distinct.setdefault(name, len(distinct)) for name in names], np.int32)
+            self._names = list(distinct)
         self._parts = [np.zeros((4, 0), np.int64)]
 
     def add(self, name: Ints, step: Ints, nanoseconds: Ints) -> None:
@@ -64,8 +67,7 @@ class Tally:
         # A step in which a name does not occur counts as 0.
         absent = (steps - count_by(of_cell, size)) * mean**2
         squares = absent + np.bincount(of_cell, (in_cell - mean[of_cell]) ** 2, size)
-        spread = (np.sqrt(squares / (steps - 1)) / 1000).tolist() if steps > 1 else [None] * size
-        return {
-            self._names[at]: Sample(float(mean[at]) / 1000, spread[at], float(called[at]))
-            for at in np.flatnonzero(called).tolist()
-        }
+        used = np.flatnonzero(called)
+        spread = (np.sqrt(squares[used] / (steps - 1)) / 1000).tolist() if steps > 1 else [None] * len(used)
+        samples = map(Sample, (mean[used] / 1000).tolist(), spread, called[used].tolist())
+        return dict(zip([self._names[at] for at in used.tolist()], samples, strict=True))

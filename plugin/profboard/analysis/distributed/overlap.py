@@ -189,13 +189,9 @@ def bubbles(job: Job, waits: Waits, layout: Layout) -> tuple[Ints, Mask]:
     waiting = np.where(waits.matched, exposed_waiting(job, waits), job.calls.exposed)
     # A stage that is done early may have nothing left to wait in. What all stages have there is no bubble.
     margins = job.figures[:, :, Figure.MARGINS]
-    least = np.array(
-        [
-            min((np.median(margins[own, column]) for own in _by_stage(layout, known[:, column])), default=0)
-            for column in range(known.shape[1])
-        ],
-        np.int64,
-    )
+    least = np.zeros(known.shape[1], np.int64)
+    for column in np.flatnonzero(known.any(axis=0)).tolist():
+        least[column] = min(np.median(margins[own, column]) for own in _by_stage(layout, known[:, column]))
     loading = job.figures[:, :, Figure.EXPOSED_LOADING]
     return per_cell(job, waiting * layout.between_stages) + np.maximum(margins - loading - least, 0), known
 

@@ -137,19 +137,10 @@ def launch_statistics(scope: Scope) -> tuple[Launches | None, list[LaunchRow]]:
     groups, named = group_rows(work.name[rows])
     calls, short = count_by(groups, len(named)), sum_by(groups, is_short, len(named))
     means = [np.bincount(groups, values) / calls / 1000 for values in (duration, cost, delay)]
-    slowest = rows[largest_by(groups, delay, len(named))]
-    return summary, [
-        LaunchRow(
-            profile.names[work.name[slowest[group]]],
-            int(calls[group]),
-            float(means[0][group]),
-            float(means[1][group]),
-            float(means[2][group]),
-            int(short[group]),
-            profile.first_id(work) + int(slowest[group]),
-        )
-        for group in np.lexsort([-calls, -short]).tolist()
-    ]
+    slowest, order = rows[largest_by(groups, delay, len(named))], np.lexsort([-calls, -short])
+    names = [profile.names[name] for name in work.name[slowest[order]].tolist()]
+    columns = (column[order].tolist() for column in (calls, *means, short, slowest + profile.first_id(work)))
+    return summary, list(map(LaunchRow, names, *columns))
 
 
 def _stream_free_at(profile: Profile, rows: Ints) -> Ints:

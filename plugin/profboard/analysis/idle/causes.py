@@ -109,11 +109,12 @@ def _rows(scope: Scope, found: _Sums) -> list[IdleRow]:
     columns = (
         column[order].tolist() for column in (found.name, found.path, found.cause, found.idle, found.event)
     )
+    keys = [cause.key for cause in Cause]
     return [
         IdleRow(
             profile.names[name] if name >= 0 else NO_EVENT,
             paths.source_name(path),
-            Cause(cause).key,
+            keys[cause],
             us(idle),
             scope.per_step(us(idle)),
             idle / total,

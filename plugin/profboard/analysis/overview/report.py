@@ -140,12 +140,14 @@ class Overview(Result):
 
 def overview(scope: Scope) -> Overview:
     profile, serving = scope.profile, Serving(scope)
+    # What needs the phases comes last, since the causes work those out first.
     tables = begin(
-        profile.event_count, lambda: (device_rows(scope), event_type_rows(scope), range_rows(scope))
+        profile.event_count,
+        lambda: (device_rows(scope), range_rows(scope), event_type_rows(scope), _step_rows(scope)),
     )
-    host, causes = host_split(scope, scope.host_windows).mean(axis=0), cause_rows(scope)
-    steps, phases = _step_rows(scope), phase_rows(scope)
-    devices, event_types, ranges = tables()
+    causes, phases = cause_rows(scope), phase_rows(scope)
+    host = host_split(scope, scope.host_windows).mean(axis=0)
+    devices, ranges, event_types, steps = tables()
     result = Overview(
         answer="",
         other_view=_other_view(profile),

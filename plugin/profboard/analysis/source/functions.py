@@ -1,10 +1,12 @@
 """Source's result, with the time by Python function and by the node of an FX graph."""
 
+import functools
 import itertools
 from typing import Literal, NamedTuple, get_args
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from profboard.analysis.result import Result, scope_time, us
 from profboard.analysis.shared.wording import DEVICE_TIME_UNKNOWN
@@ -218,6 +220,10 @@ class _BottomUp:
         self.is_recursive = tree.branches.inside_own_group(of_node)
         self.own, self.total = self.own_sums(tree.own), self.total_sums(tree.total)
 
+    @functools.cached_property
+    def kinds(self) -> NDArray[np.str_]:
+        return np.array([frame_kind(name) for name in self.names])
+
     def own_sums(self, own: Ints) -> Ints:
         sums = np.zeros((len(self.names), 3), np.int64)
         np.add.at(sums, np.where(self.is_backward, self.of_node[self.parent], self.of_node), own)
@@ -319,7 +325,7 @@ def _largest_class(modules: Modules, weight: int) -> _Candidate:
 def _largest_function(scope: Scope, table: _BottomUp, weight: int) -> _Candidate:
     """What only leads to the work, such as a trainer or a decorator, competes with its self time."""
     tree = table.tree
-    kinds = np.array([frame_kind(name) for name in table.names])
+    kinds = table.kinds
     own, total = table.own[:, weight], table.total[:, weight]
     own_cost = own - table.own_sums(tree.waits)[:, weight]
     total_cost = total - table.total_sums(tree.branches.totals(tree.waits))[:, weight]

@@ -70,7 +70,11 @@ def parts_of(name: str, roles: int) -> NameParts | None:
 
 def classify_kernel(name: str) -> tuple[str, Role]:
     """Its family, and what its name tells of Tensor Cores."""
-    function = "direct_copy" if "direct_copy_kernel" in name else function_name(name).lower()
+    return _classify("direct_copy" if "direct_copy_kernel" in name else function_name(name).lower())
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _classify(function: str) -> tuple[str, Role]:
     family = next((family for family, pattern in _FAMILIES if pattern.search(function)), None)
     return (family, kernels.tensor_core_use(family, function)) if family else ("other", Role(0))
 
