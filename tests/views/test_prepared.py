@@ -24,6 +24,7 @@ def test_prepared_results_are_the_same(run, tmp_path, monkeypatch):
 
     monkeypatch.setenv("PROFBOARD_CACHE", str(tmp_path / "ahead"))
     monkeypatch.setattr(view, "LARGE_EVENTS", 0)
+    monkeypatch.setattr("profboard.store.jobs._HUGE_EVENTS", 0)
     selection = select_path(DEMO / run)
     source = selection.span.main
     Job(source, selection.store.cache.entry(source), prepare=preparations).run(lambda share: None)

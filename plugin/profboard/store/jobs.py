@@ -28,6 +28,7 @@ T = TypeVar("T")
 _LIMIT_FACTOR = "PROFBOARD_LIMIT_FACTOR"
 _HEAVY_BYTES = 256 << 20
 _LARGE_BYTES = 24 << 20
+_HUGE_EVENTS = 12_000_000
 _USUAL_COMPRESSION = 12
 _CAPTURES = "captures"
 _MOST_UNREAD = 3
@@ -86,6 +87,11 @@ def weight(source: ProfileFile) -> int:
 def is_large(source: ProfileFile) -> bool:
     """Whether the file repays several processes."""
     return weight(source) >= _LARGE_BYTES
+
+
+def is_huge(profile: Profile) -> bool:
+    """Whether any pass over its events takes seconds, and gigabytes."""
+    return profile.event_count > _HUGE_EVENTS
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from profboard.model.diagnostics import Diagnostic, Problem
 from profboard.model.profile import Profile
 from profboard.store import packing
 from profboard.store.disk import PREPARED, PROFILE, Cache, Entry
-from profboard.store.jobs import Derivation, Job, Preparations, is_large, weight
+from profboard.store.jobs import Derivation, Job, Preparations, is_huge, is_large, weight
 from profboard.store.mapping import release_pages
 
 T = TypeVar("T")
@@ -33,8 +33,6 @@ _LARGE_AT_ONCE = 2
 _MOST_OWN_BYTES = 80 << 20
 # Enough to let requests and small files go first, and not so much that a training job starves the load.
 _LARGE_NICENESS = 5
-# Beyond this, the server's memory and that of a loader which prepares views must not add up.
-_HUGE_EVENTS = 12_000_000
 
 
 @dataclass
@@ -292,8 +290,7 @@ class Store:
                 with contextlib.suppress(OSError):
                     entry.write(PROFILE, profile)
         elif self._prepare and is_large(source) and not entry.has(PREPARED):
-            is_huge = profile.event_count > _HUGE_EVENTS
-            self.idle_time.add(replace(job, prepare=self._prepare), _make_room if is_huge else None)
+            self.idle_time.add(replace(job, prepare=self._prepare), _make_room if is_huge(profile) else None)
         return profile
 
     def _derive_in_loaders(
@@ -329,6 +326,7 @@ def _remaining(deadline: float | None) -> float | None:
 
 
 def _make_room() -> None:
+    """So that the server's memory and that of the loader which prepares the views do not add up."""
     drop_large_values()
     release_pages()
 

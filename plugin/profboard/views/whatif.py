@@ -10,9 +10,10 @@ from profboard.analysis.shared.replay.targets import IN_STACKS, parse_change
 from profboard.analysis.shared.replay.worker import Change
 from profboard.analysis.whatif.report import WhatIf, named_targets, what_if
 from profboard.facts.scope import Scope
+from profboard.store.jobs import When, is_huge
 from profboard.views.base.replays import replay_job
 from profboard.views.base.selection import Selection
-from profboard.views.base.view import StepOptions, View, When, from_detailed, is_large
+from profboard.views.base.view import StepOptions, View, from_detailed
 from profboard.views.distributed import compare_workers, find_job
 from profboard.views.findings import find, other_workers, works_with_others
 
@@ -64,5 +65,6 @@ def answer(selection: Selection, options: ChangeOptions) -> WhatIf:
 VIEW = View(
     answer,
     tables={"scenarios": ("name", "unprofiled_predicted_us", "gain_us", "gain_share", "limit", "change")},
-    prepare=(When(is_large, _as_it_stands),),
+    # Otherwise the first answer had better build the replay, which makes the first change quick.
+    prepare=(When(lambda scope: is_huge(scope.profile), _as_it_stands),),
 )
