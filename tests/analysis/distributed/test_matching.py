@@ -143,10 +143,11 @@ def test_sends_pair_with_their_receives_and_align_the_stages(tmp_path):
     for event in traces[2].events:
         event["ts"] += 2_000_000
     result = load(tmp_path, traces).distributed()
+    # Each receive waits 400 µs for its send, and has the data 80 µs later.
     assert [(row.kind, row.matched_calls, row.transfer_us) for row in result.collectives] == [
-        ("send_recv", 4, 200)
+        ("send_recv", 4, 4 * 80)
     ]
-    assert [each.wait_us for each in result.workers] == [430, 860, 430]
+    assert [each.wait_us for each in result.workers] == [400, 800, 400]
     assert [each.clock_correction_ns for each in result.workers] == [0, 0, -2_000_000_000]
 
 

@@ -83,10 +83,10 @@ class ParallelismRow(msgspec.Struct):
 
 def collective_rows(job: Job, waits: Waits, layout: Layout, cells: Mask) -> list[CollectiveRow]:
     chosen, sizes, count = _chosen(job, waits, cells), _sizes(job, waits), len(waits.members)
-    mean_wait, exposed = (
-        sum_by(waits.collective, each, count) / waits.members for each in (waits.wait, job.calls.exposed)
+    mean_duration, mean_wait, exposed = (
+        sum_by(waits.collective, each, count) / waits.members
+        for each in (job.calls.end - job.calls.start, waits.wait, job.calls.exposed)
     )
-    moving = _moving_times(job, waits)
     keys: dict[tuple[object, ...], int] = {}
     of_signature = [
         keys.setdefault((each.kind, each.on_host, int(group), parallelism), len(keys))
@@ -102,11 +102,11 @@ def collective_rows(job: Job, waits: Waits, layout: Layout, cells: Mask) -> list
         at = job.calls.signature[waits.last[mine[0]]]
         signature, is_timed = job.signatures[at], bool(timed[callers[number]].all())
         matched = mine[waits.members[mine] > 1]
-        transfer, members = int(waits.shortest[matched].sum()) * is_timed, _group_size(layout, at)
+        transfer, members = int(waits.moving[matched].sum()) * is_timed, _group_size(layout, at)
         lasts = job.worker[waits.last[matched]]
         worst = int(np.bincount(lasts, mean_wait[matched] + 1, minlength=1).argmax())
         last = job.members[worst] if len(matched) and is_timed else None
-        duration = us((waits.shortest[mine] + mean_wait[mine]).sum()) if is_timed else None
+        duration = us(mean_duration[mine].sum()) if is_timed else None
         steps = int(cells[callers[number]].any(axis=0).sum())
         rows.append(
             CollectiveRow(
@@ -122,7 +122,7 @@ def collective_rows(job: Job, waits: Waits, layout: Layout, cells: Mask) -> list
                 duration,
                 us(transfer) if last else None,
                 us(mean_wait[matched].sum()) if last else None,
-                *_bandwidths(signature, members, sizes[matched].sum(), int(moving[matched].sum()) * is_timed),
+                *_bandwidths(signature, members, sizes[matched].sum(), transfer),
                 last.name if last else None,
                 last.summary.rank if last else None,
                 int((lasts == worst).sum()) if last else None,
@@ -176,11 +176,11 @@ def slowest(job: Job, waits: Waits, layout: Layout, cells: Mask) -> list[SlowCol
     position = np.full(len(waits.members), NONE)
     position[chosen] = np.arange(len(chosen))
     listed = np.flatnonzero(position[waits.collective] >= 0)
-    rows, moving = [], _moving_times(job, waits)
+    rows = []
     for at, own in zip(
         chosen.tolist(), rows_by(position[waits.collective[listed]], len(chosen)), strict=True
     ):
-        call, wait, transfer = waits.last[at], int(waits.wait[waits.first[at]]), int(waits.shortest[at])
+        call, wait, transfer = waits.last[at], int(waits.wait[waits.first[at]]), int(waits.moving[at])
         members = job.worker[np.r_[call, waits.first[at], listed[own[:_MOST_MEMBERS]]]]
         last, first = (job.members[each] for each in members[:2])
         signature = job.signatures[calls.signature[call]]
@@ -192,9 +192,7 @@ def slowest(job: Job, waits: Waits, layout: Layout, cells: Mask) -> list[SlowCol
                 _known(sizes[at]),
                 us(transfer),
                 us(wait),
-                *_bandwidths(
-                    signature, _group_size(layout, calls.signature[call]), sizes[at], int(moving[at])
-                ),
+                *_bandwidths(signature, _group_size(layout, calls.signature[call]), sizes[at], transfer),
                 first.name,
                 first.summary.rank,
                 last.name,
@@ -218,16 +216,6 @@ def _sizes(job: Job, waits: Waits) -> Floats:
     count = len(waits.members)
     mean = sum_by(waits.collective, job.calls.bytes, count) / np.maximum(waits.members, 1)
     return np.where(min_by(waits.collective, job.calls.bytes, count) >= 0, mean, np.nan)
-
-
-def _moving_times(job: Job, waits: Waits) -> Ints:
-    """How long each collective's data is under way. A sender is done once it has buffered the data."""
-    count, offset = len(waits.members), waits.offsets.offset[job.worker]
-    last_start, last_end = (
-        -min_by(waits.collective, -(times + offset), count) for times in (job.calls.start, job.calls.end)
-    )
-    is_one_way = job.calls_where(lambda each: each.is_one_way)[waits.last]
-    return np.where(is_one_way, np.maximum(waits.shortest, last_end - last_start), waits.shortest)
 
 
 def _known(size: float) -> int | None:

@@ -61,15 +61,15 @@ def find_links(job: Job, waits: Waits, layout: Layout, cells: Mask) -> Links:
     size = np.unique(min_by(waits.collective, calls.bytes, len(last))[used], return_inverse=True)[1]
     message = group_rows(kind_of[link], kinds[calls.signature[call]], size)[0]
     series, firsts = group_rows(message, link)
-    own, count = median_by(series, waits.shortest[used], len(firsts)), np.bincount(series)
+    own, count = median_by(series, waits.moving[used], len(firsts)), np.bincount(series)
     usual = median_of_others(message[firsts], own)
     # A message of unknown size may simply be larger.
     known = ~np.isnan(usual) & (count >= _FEWEST_CALLS) & (calls.bytes[call[firsts]] >= 0)
     owner = np.where(known, link[firsts], NONE)
     own_time, usual_time = (sum_by(owner, np.nan_to_num(each) * count, len(members)) for each in (own, usual))
     # A slow link slows every transfer, and a busy machine only some.
-    best_time = sum_by(owner, min_by(series, waits.shortest[used], len(firsts)) * count, len(members))
-    exposed = sum_by(waits.collective, np.minimum(calls.exposed, waits.shortest[waits.collective]), len(last))
+    best_time = sum_by(owner, min_by(series, waits.moving[used], len(firsts)) * count, len(members))
+    exposed = sum_by(waits.collective, np.minimum(calls.exposed, waits.moving[waits.collective]), len(last))
     exposed = sum_by(link, exposed[used] / waits.members[used], len(members))
     steps = count_by(link[group_rows(link, calls.step[call])[1]], len(members))
     slow = [

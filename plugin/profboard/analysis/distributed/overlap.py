@@ -17,6 +17,7 @@ from profboard.model.details import Parallelism
 Reason = Literal[
     "waiting",
     "other_stages",
+    "stage_transfer",
     "accumulation",
     "after_backward",
     "last_bucket",
@@ -40,7 +41,8 @@ _UNEVEN_SHARE = 0.05
 _BANDWIDTH = "compare the bus bandwidth with what the network should give."
 _WHY: dict[Reason, str] = {
     "waiting": "The call waits for a member that arrives later.",
-    "other_stages": "A pipeline stage waits for another, or for what it sends.",
+    "other_stages": "A pipeline stage waits for another.",
+    "stage_transfer": "Activations and gradients are on their way from one pipeline stage to the next.",
     "accumulation": "Gradients are reduced in every backward pass, though several precede each update.",
     "after_backward": "Gradients are reduced only after the backward pass, so nothing is left to hide that.",
     "last_bucket": "The last gradients are ready only when the backward pass ends, so nothing hides them.",
@@ -57,6 +59,7 @@ _WHY: dict[Reason, str] = {
 _ADVICE: dict[Reason, str] = {
     "waiting": "Even out the ranks' work. A faster network would not shorten this.",
     "other_stages": "Use more micro-batches or an interleaved schedule, and even out the stages.",
+    "stage_transfer": f"Send them in bf16, or cut the model where its activations are smaller. Also {_BANDWIDTH}",
     "accumulation": "Run all but the last pass under no_sync().",
     "after_backward": "Reduce them in buckets during the backward pass[, as DistributedDataParallel does].",
     "last_bucket": "Make the buckets smaller[ (bucket_cap_mb)], reduce in bf16, or accumulate several "
@@ -99,14 +102,15 @@ class Exposure(msgspec.Struct):
 def exposures(job: Job, waits: Waits, layout: Layout, cells: Mask) -> list[Exposure]:
     calls, reason = job.calls, call_reasons(job, layout)
     chosen = cells[job.worker, calls.step] & job.timed[job.worker]
-    waiting = np.where(layout.between_stages, 0, exposed_waiting(job, waits))
+    waiting = np.where(layout.between_stages, _stage_waiting(job, waits), exposed_waiting(job, waits))
+    for_whom = np.where(layout.between_stages, REASONS.index("other_stages"), REASONS.index("waiting"))
     keys: dict[tuple[str, Parallelism], int] = {}
     key = [
         keys.setdefault((each.kind, parallelism), len(keys))
         for each, parallelism in zip(job.signatures, layout.parallelism, strict=True)
     ]
     first, size = np.array(key, int)[calls.signature] * len(REASONS), len(keys) * len(REASONS)
-    rows = np.r_[first + reason, first + REASONS.index("waiting")]
+    rows = np.r_[first + reason, first + for_whom]
     time = np.r_[calls.exposed - waiting, waiting]
     rows[(time <= 0) | ~np.r_[chosen, chosen]] = NONE
     totals, counts, named = sum_by(rows, time, size), count_by(rows, size), list(keys)
@@ -150,7 +154,7 @@ def call_reasons(job: Job, layout: Layout) -> Ints:
     in_backlog = np.zeros(size, bool)
     in_backlog[rows[1:]] = follows & (2 * calls.exposed > duration)[rows[:-1]]
     conditions: dict[Reason, Mask] = {
-        "other_stages": layout.between_stages,
+        "stage_transfer": layout.between_stages,
         "accumulation": reduces & (calls.occasion == Occasion.ACCUMULATING),
         "after_backward": reduces
         & (calls.occasion == Occasion.BETWEEN_PASSES)
@@ -186,7 +190,7 @@ class StageRow(msgspec.Struct):
 def bubbles(job: Job, waits: Waits, layout: Layout) -> tuple[Ints, Mask]:
     """By worker and step: the time lost to other stages, and where that is known."""
     known = job.present & ((layout.stage >= 0) & job.timed)[:, None]
-    waiting = np.where(waits.matched, exposed_waiting(job, waits), job.calls.exposed)
+    waiting = _stage_waiting(job, waits)
     # A stage that is done early may have nothing left to wait in. What all stages have there is no bubble.
     margins = job.figures[:, :, Figure.MARGINS]
     least = np.zeros(known.shape[1], np.int64)
@@ -194,6 +198,11 @@ def bubbles(job: Job, waits: Waits, layout: Layout) -> tuple[Ints, Mask]:
         least[column] = min(np.median(margins[own, column]) for own in _by_stage(layout, known[:, column]))
     loading = job.figures[:, :, Figure.EXPOSED_LOADING]
     return per_cell(job, waiting * layout.between_stages) + np.maximum(margins - loading - least, 0), known
+
+
+def _stage_waiting(job: Job, waits: Waits) -> Ints:
+    """Without its partner, a call cannot be split, and all of it counts."""
+    return np.where(waits.matched, exposed_waiting(job, waits), job.calls.exposed)
 
 
 def _by_stage(layout: Layout, wanted: Mask) -> list[Ints]:
@@ -206,8 +215,7 @@ def stage_rows(job: Job, waits: Waits, layout: Layout, cells: Mask) -> list[Stag
         return []
     in_layers = layout.calls_of(job, "tensor", "context", "expert")
     lost = np.where(in_layers, exposed_waiting(job, waits), job.calls.exposed)
-    lost[layout.between_stages] = (job.calls.exposed - exposed_waiting(job, waits))[layout.between_stages]
-    lost[layout.between_stages & ~waits.matched] = 0
+    lost[layout.between_stages] = (job.calls.exposed - _stage_waiting(job, waits))[layout.between_stages]
     work, steps = job.step_times - bubble - per_cell(job, lost), np.maximum(cells.sum(axis=1), 1)
     rows = []
     for own in _by_stage(layout, cells.sum(axis=1) > 0):

@@ -31,7 +31,8 @@ class Waits:
     wait: Ints
     # One entry per collective.
     members: Ints
-    shortest: Ints
+    moving: Ints
+    """How long its data is under way."""
     last: Ints
     """The call that arrived last."""
     first: Ints
@@ -45,23 +46,26 @@ class Waits:
 def find_waits(job: Job) -> Waits:
     calls, collective = job.calls, match(job)
     count, duration = int(collective.max(initial=-1)) + 1, calls.end - calls.start
-    members, shortest = count_by(collective, count), min_by(collective, duration, count)
-    matched, wait = members[collective] > 1, duration - shortest[collective]
+    members = count_by(collective, count)
+    matched = members[collective] > 1
     compared = np.zeros(job.present.shape, bool)
     compared[job.worker[matched], calls.step[matched]] = True
     offsets = align(job, collective)
     # The shortest call came last, but a broadcast's root and a sender never wait, however early they are.
     one_way = job.calls_where(lambda each: each.is_one_way)
-    last = largest_by(
-        collective, np.where(one_way, calls.start + offsets.offset[job.worker], -duration), count
-    )
+    arrival = calls.start + offsets.offset[job.worker]
+    last = largest_by(collective, np.where(one_way, arrival, -duration), count)
+    # They are also done once the data is buffered, so its transfer lasts until the last member has it.
+    delivered = max_by(collective, arrival + duration - arrival[last][collective], count)
+    moving = np.where(one_way[last], delivered, duration[last])
+    wait = np.maximum(duration - moving[collective], 0)
     return Waits(
         offsets=offsets,
         collective=collective,
         matched=matched,
         wait=wait,
         members=members,
-        shortest=shortest,
+        moving=moving,
         last=last,
         first=largest_by(
             collective, np.where(np.arange(len(wait)) == last[collective], NONE, duration), count
@@ -74,7 +78,7 @@ def find_waits(job: Job) -> Waits:
 
 def exposed_waiting(job: Job, waits: Waits) -> Ints:
     """Of each call's exposed time, the part before its transfer. Computation hides a call's beginning."""
-    waiting: Ints = np.clip(job.calls.exposed - waits.shortest[waits.collective], 0, waits.wait)
+    waiting: Ints = np.clip(job.calls.exposed - waits.moving[waits.collective], 0, waits.wait)
     return waiting
 
 
