@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple, TypeVar, cast
 from msgspec import Meta
 
 from profboard.analysis.distributed.clocks import Clocks, clocks
-from profboard.analysis.distributed.costs import CostKind, Spread, costs, has_peers, spread
+from profboard.analysis.distributed.costs import CostKind, Costs, Spread, costs, has_peers, spread
 from profboard.analysis.distributed.gain import Gain, describe_gain, is_felt, ranks_to_fix
 from profboard.analysis.distributed.heat import Heat, HeatFigure, heat
 from profboard.analysis.distributed.report import Distributed, distributed
@@ -66,6 +66,7 @@ def compare_workers(selection: Selection, step: str | None = None) -> Distribute
         step,
         lambda workers: _read(selection, costs, [job.members[at] for at in workers], step),
         damaged_files,
+        lambda workers: _detailed_costs(selection, [job.members[at] for at in workers]),
     )
     result.warnings = warnings + result.warnings
     return result
@@ -193,12 +194,25 @@ def _read_members(
     return found
 
 
+def _spans(selection: Selection, members: Sequence[Member]) -> list[Span]:
+    workers = {each.name: each for each in selection.run.workers}
+    return [workers[each.name].span(each.span) for each in members]
+
+
+def _detailed_costs(selection: Selection, members: Sequence[Member]) -> list[Costs]:
+    spans = _spans(selection, members)
+    if not all(span.detailed_trace for span in spans):
+        return []
+    values = selection.derive_each(costs, [span.detailed for span in spans])
+    readable = [each for each in values if isinstance(each, Costs)]
+    return readable if len(readable) == len(spans) else []
+
+
 def _read(
     selection: Selection, function: Callable[[Scope], T], members: Sequence[Member], step: str | None
 ) -> list[T]:
     """The value for all steps serves any one of them."""
-    workers = {each.name: each for each in selection.run.workers}
-    spans, found = [workers[each.name].span(each.span) for each in members], []
+    spans, found = _spans(selection, members), []
     for value in selection.derive_each(function, spans, WHOLE if step == WHOLE else None):
         if isinstance(value, UnreadableError):
             raise value

@@ -24,8 +24,8 @@ def test_the_recorded_pipeline_has_two_stages_of_two_replicas():
     assert [each.ranks for each in result.groups if each.parallelism == "data"] == [[0, 1], [2, 3]]
     assert [each.ranks for each in result.pipeline_stages] == [[0, 1], [2, 3]]
     assert [(each.grid_row, each.grid_column) for each in result.workers] == [(0, 0), (0, 1), (1, 0), (1, 1)]
-    # In the files, a step of 26 ms has two receives on each rank. On the first stage each begins 2.5 ms before
-    # its send and ends 5.8 ms after that. On the second these are 6.8 and 1.8 ms.
+    # In the files, a step of 26 ms has two receives on each rank. On the first stage each begins 2.5 ms
+    # before its send and ends 5.8 ms after that. On the second these are 6.8 and 1.8 ms.
     assert (result.straggler, result.bubble_share) == (None, pytest.approx((2.5 + 6.8) / 26, abs=0.01))
     exposed = {each.reason: each.exposed_us for each in result.exposures if each.parallelism == "pipeline"}
     assert exposed == pytest.approx({"other_stages": 2500 + 6800, "stage_transfer": 5800 + 1800}, rel=0.03)

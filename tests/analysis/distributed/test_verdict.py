@@ -69,6 +69,21 @@ def test_without_stacks_the_phase_is_named(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("place", "source"), [("function", "train.py(30): log_metrics"), ("loader", "data.py(7): __getitem__")]
+)
+def test_a_light_recording_takes_the_function_from_the_detailed_one(tmp_path, place, source):
+    delay = planted([1], place, 4000)
+    light = Job(2, delay=delay).traces()
+    for trace in light:
+        trace.events = [event for event in trace.events if event["cat"] != "python_function"]
+    write_ranks(tmp_path, light)
+    Job(2, steps=range(6, 9), delay=delay).write(tmp_path, stamp="1.detailed")
+    result = profboard.load(tmp_path).distributed()
+    assert (result.straggler.rank, result.straggler.source) == (1, source)
+    assert f"The extra time is in {source.rpartition(' ')[2]} (" in result.answer
+
+
 def test_a_device_that_is_slower_all_over_has_no_single_cause(tmp_path):
     result = verdict(tmp_path, Job(2, blocking=True, delay=planted([1], "layer", LAYER // 10)))
     assert (result.straggler.rank, result.straggler.cause_kind) == (1, "device")

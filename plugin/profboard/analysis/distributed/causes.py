@@ -1,5 +1,6 @@
 """Why a worker is late: where its time differs from its peers', and which kind of fault that is."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -147,11 +148,29 @@ def with_fault(
     )
 
 
-def find_cause(found: Sequence[Difference], lag: float, device_busy_share: float | None) -> Cause:
-    def explaining(kind: str, ratio: float = _LEAST_RATIO) -> Difference | None:
-        enough = (each for each in found if each.excess >= _LEAST_EXPLAINED_SHARE * lag)
-        return next((each for each in enough if each.kind == kind and each.own >= ratio * each.peers), None)
+def with_function(cause: Cause, detailed: Sequence[Costs], lag: float) -> Cause:
+    """Names the function from the recordings with stacks. They are of other steps, so it gives no times."""
+    if cause.source or cause.fault != "late_host" or not detailed:
+        return cause
+    steps = [np.arange(len(each.load)) for each in detailed]
+    found = _compared("function", *side_by_side([each.times["function"] for each in detailed], steps))
+    if not (function := _explaining(sorted(found, key=lambda each: -each.excess), lag, "function")):
+        return cause
+    where = f"The extra time is in {describe_frame(function.name)}."
+    if cause.name == NO_SINGLE_CAUSE:
+        return Cause("function", function.name, where, function.name, cause.fault)
+    return replace(cause, reason=f"{cause.reason} {where}", source=function.name)
 
+
+def _explaining(
+    found: Sequence[Difference], lag: float, kind: str, ratio: float = _LEAST_RATIO
+) -> Difference | None:
+    enough = (each for each in found if each.excess >= _LEAST_EXPLAINED_SHARE * lag)
+    return next((each for each in enough if each.kind == kind and each.own >= ratio * each.peers), None)
+
+
+def find_cause(found: Sequence[Difference], lag: float, device_busy_share: float | None) -> Cause:
+    explaining = functools.partial(_explaining, found, lag)
     phase, function, device = explaining("phase"), explaining("function"), explaining("device", ratio=1)
     source = function.name if function else None
     where = f", in {describe_frame(source)}" if source else ""

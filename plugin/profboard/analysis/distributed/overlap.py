@@ -59,7 +59,8 @@ _WHY: dict[Reason, str] = {
 _ADVICE: dict[Reason, str] = {
     "waiting": "Even out the ranks' work. A faster network would not shorten this.",
     "other_stages": "Use more micro-batches or an interleaved schedule, and even out the stages.",
-    "stage_transfer": f"Send them in bf16, or cut the model where its activations are smaller. Also {_BANDWIDTH}",
+    "stage_transfer": f"Send them in bf16, or cut the model where its activations are smaller. "
+    f"Also {_BANDWIDTH}",
     "accumulation": "Run all but the last pass under no_sync().",
     "after_backward": "Reduce them in buckets during the backward pass[, as DistributedDataParallel does].",
     "last_bucket": "Make the buckets smaller[ (bucket_cap_mb)], reduce in bf16, or accumulate several "

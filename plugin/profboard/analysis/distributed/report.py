@@ -95,10 +95,17 @@ class Distributed(Result):
     exposures: list[Exposure]
 
 
-def distributed(job: Job, step: str | None, read_costs: ReadCosts, damaged_files: list[str]) -> Distributed:
+def distributed(
+    job: Job,
+    step: str | None,
+    read_costs: ReadCosts,
+    damaged_files: list[str],
+    read_detailed: ReadCosts | None = None,
+) -> Distributed:
+    """`read_detailed` reads the recordings with stacks. It gives nothing unless each worker has one."""
     cells, waits, layout = job.choose(step), find_waits(job), find_layout(job)
     judgement = judge(job, waits, layout, step)
-    late = explain_late(job, waits, layout, judgement, read_costs)
+    late = explain_late(job, waits, layout, judgement, read_costs, read_detailed)
     figures = step_figures(job, waits, layout, judgement.lag)
     means = {
         name: us(values[cells & known].mean()) if (cells & known).any() else None
@@ -287,7 +294,7 @@ def _verdict_sentence(job: Job, layout: Layout, judgement: Judgement, is_damaged
     steps = f"{len(columns):,} of {counted(int(judgement.cells.any(axis=0).sum()), 'step')}"
     if judgement.verdict == "changing":
         return f"The late rank changes from step to step ({labels}): one arrives {lag} late in {steps}."
-    return f"The evidence names no straggler, though {labels} arrives {lag} late in {steps}."
+    return f"No rank is steadily late, though {labels} arrives {lag} late in {steps}."
 
 
 def _why_unknown(job: Job, is_damaged: bool) -> str:

@@ -6,7 +6,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profboard.analysis.distributed.causes import CauseKind, Fault, differences, find_cause, with_fault
+from profboard.analysis.distributed.causes import (
+    CauseKind,
+    Fault,
+    differences,
+    find_cause,
+    with_fault,
+    with_function,
+)
 from profboard.analysis.distributed.costs import Costs
 from profboard.analysis.distributed.links import SlowLink
 from profboard.analysis.distributed.verdict import Judgement, time_at_stake
@@ -87,7 +94,12 @@ def named_workers(judgement: Judgement) -> list[int]:
 
 
 def explain_late(
-    job: Job, waits: Waits, layout: Layout, judgement: Judgement, read_costs: ReadCosts
+    job: Job,
+    waits: Waits,
+    layout: Layout,
+    judgement: Judgement,
+    read_costs: ReadCosts,
+    read_detailed: ReadCosts | None,
 ) -> dict[int, Straggler]:
     """The worst few, each with its cause."""
     named = named_workers(judgement)
@@ -96,11 +108,18 @@ def explain_late(
         {at for worker, own in peers.items() if worker in judgement.late for at in (worker, *own)}
     )
     costs = dict(zip(wanted, read_costs(wanted), strict=True)) if wanted else {}
+    detailed = dict(zip(wanted, read_detailed(wanted), strict=False)) if wanted and read_detailed else {}
     found = {}
     for worker, own in peers.items():
         member, workers = job.members[worker], [worker, *own]
         if worker in judgement.late:
-            fields = _arriving_late(job, judgement, workers, [costs[at] for at in workers])
+            fields = _arriving_late(
+                job,
+                judgement,
+                workers,
+                [costs[at] for at in workers],
+                [detailed[at] for at in workers if detailed],
+            )
         else:
             fields = _slowly_linked(job, layout, judgement, worker)
         at_stake = time_at_stake(job, waits, layout, judgement) if judgement.late[:1] == [worker] else None
@@ -122,7 +141,9 @@ def explain_late(
     return found
 
 
-def _arriving_late(job: Job, judgement: Judgement, workers: list[int], costs: list[Costs]) -> dict[str, Any]:
+def _arriving_late(
+    job: Job, judgement: Judgement, workers: list[int], costs: list[Costs], detailed: list[Costs]
+) -> dict[str, Any]:
     worker, cells = workers[0], judgement.cells
     steps, found = cells[worker], differences(job, workers, costs, cells)
     lag = to_explain = float(judgement.lag[worker, steps].mean())
@@ -132,7 +153,7 @@ def _arriving_late(job: Job, judgement: Judgement, workers: list[int], costs: li
         exposed = job.figures[:, :, Figure.EXPOSED_COMMUNICATION]
         to_explain = max(lag, float(np.median(exposed[workers[1:]] - exposed[worker])))
     cause = find_cause(found, to_explain, busy if job.members[worker].summary.device else None)
-    cause = with_fault(cause, job, workers, costs, cells, to_explain)
+    cause = with_function(with_fault(cause, job, workers, costs, cells, to_explain), detailed, to_explain)
     return {
         "cause": cause.name,
         "cause_kind": cause.kind,
