@@ -98,6 +98,15 @@ def three_steps(tmp_path, pause):
     return profboard.load(trace.write(tmp_path / "rank0.1.pt.trace.json"))
 
 
+def test_paddles_layers_are_python_in_every_view():
+    run = profboard.load(DEMO / "paddle_pb")
+    overview = run.overview()
+    causes = {row.name: row.time_share for row in overview.causes}
+    assert causes["dispatching"] == pytest.approx(
+        overview.host.operators_us / overview.mean_host_us, abs=0.005
+    )
+
+
 def test_a_range_named_get_batch_is_loading_in_every_view(tmp_path):
     run = three_steps(tmp_path, lambda trace, at: trace.range("get_batch", at, 6000))
     assert assert_agreement(run) == {"compute": 4000, "loading": 6000}
