@@ -244,4 +244,4 @@ def test_a_module_is_named_only_if_most_of_the_work_is_in_it(inside, is_named):
 
     finding = findings(Scope(steps(fill, deviceProperties=[]).profile())).findings[0]
     assert finding.kind == "unfused_elementwise"
-    assert ("Most of their time is in Linear." in finding.advice) == is_named
+    assert ("Most of their time is in Linear." in finding.evidence) == is_named

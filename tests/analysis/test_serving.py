@@ -212,7 +212,7 @@ def test_what_sets_the_slowest_steps_apart(tmp_path, slow, cause, culprit, words
     found, top = result.slow_steps, result.slow_steps.causes[0]
     assert (found.steps, found.slow_us, found.typical_us) == (2, 4000, 1000)
     assert (top.name, top.extra_us, top.culprit) == (cause, 3000, culprit)
-    assert "The slowest 2 of them take 3.00 ms longer" in result.answer and words in result.answer
+    assert "The 2 slowest decode steps take 3.00 ms longer" in result.answer and words in result.answer
     assert "slowest" not in overview_of(server(usual), tmp_path).answer
 
 

@@ -61,6 +61,7 @@ def test_each_view_takes_the_recording_that_it_needs(run):
     assert "stacks" not in loaded.overview().environment.options
     assert {row.name: row.calls for row in loaded.source().functions}["train.py(3): step"] == 2
     assert "later steps" in loaded.source().answer
+    assert "later steps" in loaded.source().answers["host"]
     one = loaded.source(step=6)
     assert one.functions[0].calls == 1
     assert one.warnings == ["Step 6 was recorded without stacks and memory, so this is step 9."]

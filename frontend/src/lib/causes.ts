@@ -58,7 +58,7 @@ const CAUSES: Record<string, Cause> = {
     hint: "The host waits for a collective that runs on the host, as those of Gloo, MPI and UCC do.",
   },
   dispatching: {
-    label: "Dispatching operators",
+    label: "Running operators",
     hue: CATEGORIES.operator,
     hint: "The host is inside an operator or a runtime call.",
   },

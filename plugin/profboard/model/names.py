@@ -48,7 +48,7 @@ CAUSE_LABELS = {
     "allocating": "Allocating",
     "blocking": "After a blocking call",
     "communicating": "Communicating",
-    "dispatching": "Dispatching operators",
+    "dispatching": "Running operators",
     "python": "Running Python",
     "unrecorded": "Host, not recorded",
     "latency": "Launch latency",

@@ -49,7 +49,9 @@ class StackOptions(FilterOptions, frozen=True, kw_only=True):
 def answer(scope: Scope, options: SourceOptions) -> Source:
     result = source(scope, options.libraries, options.limit, options.weight)
     if scope.profile.extra(RunNotes) and len(scope.profile.frames):
-        result.answer += " These are the later steps that were recorded with stacks, which slow the host."
+        note = " These are the later steps that were recorded with stacks, which slow the host."
+        result.answer += note
+        result.answers = {weight: text + note for weight, text in result.answers.items()}
     return result
 
 

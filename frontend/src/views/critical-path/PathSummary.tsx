@@ -45,7 +45,8 @@ export function PathSummary() {
   const { time } = useFormat();
   const partOf = ({ name, time_us }: CriticalPath["categories"][number]) => {
     const [color, hint] = CATEGORIES[name] ?? ["grey", undefined];
-    return { name: label(name), value: time_us, color: hue(color), hint };
+    // "Copy" is a family of kernels.
+    return { name: name === "copy" ? "Memory copies" : label(name), value: time_us, color: hue(color), hint };
   };
   return (
     <Loaded query={useApi<CriticalPath>("idle/critical_path", { paged: "operators" })}>

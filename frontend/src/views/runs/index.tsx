@@ -145,7 +145,7 @@ function RunsPage() {
       <Answer>
         {loaded === rows.length
           ? `The logdir has ${plural(rows.length, "run")}.`
-          : `The figures of ${count(loaded)} of ${plural(rows.length, "run")} are loaded, and the others sort last.`}
+          : `${count(loaded)} of ${plural(rows.length, "run")} are loaded.`}
         {failed > 0 && ` ${count(failed)} could not be read.`}
         {rows.length > 1 && " Tick two runs to compare them."}
       </Answer>

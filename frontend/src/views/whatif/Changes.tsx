@@ -56,7 +56,7 @@ export function Changes({ targets, changes, isSet, onChange }: Props) {
     onChange(written([...changes, { target, factor: target.startsWith("rank:") ? null : FIRST_FACTOR }]));
   const actions = (
     <>
-      <Picker label="Add a change" value="Choose…" options={options} onChange={add} />
+      <Picker label="Add a change" value="Choose a target" options={options} onChange={add} />
       {isSet && (
         <button type="button" class="button" onClick={() => onChange("")}>
           Clear

@@ -73,6 +73,7 @@ def unfused_elementwise(budget: Budget) -> Finding | None:
         else ""
     )
     what, modules = "operators" if budget.device is None else "kernels", work.module_classes()
+    where = f" Most of their time is in {listed(modules)}." if modules else ""
     return budget.finding(
         work.claim(),
         lambda case: Change.together(
@@ -86,10 +87,10 @@ def unfused_elementwise(budget: Budget) -> Finding | None:
         evidence=(
             f"{budget.count(len(rows))} elementwise, cast, normalisation and reduction {what} take "
             f"{budget.time_and_share(total)}. Each makes its own pass over memory, but they could be fused "
-            f"into {budget.counted(chains, what.removesuffix('s'))}.{fewer}"
+            f"into {budget.counted(chains, what.removesuffix('s'))}.{fewer}{where}"
         ),
         source=work.source(),
-        **budget.advise("compile", after=f"Most of their time is in {listed(modules)}." if modules else ""),
+        **budget.advise("compile"),
         view="operators" if budget.device is None else "kernels",
     )
 
@@ -190,9 +191,11 @@ def large_logits(budget: Budget) -> Finding | None:
     fills_memory = peak >= held >= max(_DOMINANT_MEMORY_SHARE * peak, _LEAST_LOGIT_BYTES)
     if not fills_memory and work.time_ns < MAJOR_SHARE * budget.windows.length:
         return None
-    evidence = f"Casting the logits and the loss on them take {budget.time_and_share(work.time_ns)}."
+    evidence = f"The loss, with the casts of its logits, takes {budget.time_and_share(work.time_ns)}."
     if shape:
-        evidence += f" They have the shape {shape}, and the loss needs about {format_bytes(held)} for them"
+        evidence += (
+            f" The logits have the shape {shape}, and the loss needs about {format_bytes(held)} for them"
+        )
         evidence += f", which is {format_share(held / peak)} of the peak." if 0 < held <= peak else "."
     return budget.finding(
         work.claim(),

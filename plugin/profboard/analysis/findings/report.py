@@ -180,10 +180,8 @@ def _answer(budget: Budget, result: Findings) -> str:
         return "This profile has no operators and no device work, so its speed cannot be judged."
     attained, limit = _distance_to_limit(budget)
     if first and (first.gain_share or 0) >= NOTABLE_SHARE:
-        opening = (
-            "No fix would gain a tenth of the step. "
-            f"{first.title}{_gain(budget, first)}{_outlook(budget, result)}"
-        )
+        opening = f'No fix would gain a tenth of the step. The largest, for "{first.title}", '
+        opening += f"should gain {first.worth()}."
     elif held := next((each for each in result.findings if each.kind in budget.held_back), None):
         opening = f"{held.title}. {budget.held_back[held.kind]}"
     elif attained >= _NEAR_LIMIT_SHARE:

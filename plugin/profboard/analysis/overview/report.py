@@ -328,7 +328,7 @@ def _host_sentences(result: Overview, of_time: str) -> Iterator[str]:
         outside = format_share(largest.host_share or 0)
         yield f"Of that, {outside} lies outside data loading, forward, backward and the optimizer."
     else:
-        yield f"Its largest phase is {largest.name}, with {format_share(largest.host_share or 0)}."
+        yield f"The largest phase is {largest.name}, with {format_share(largest.host_share or 0)} {of_time}."
     for row in result.causes:
         cause = Cause[row.name.upper()]
         if cause in (Cause.COMPILING, Cause.COMMUNICATING) and (row.time_share or 0) >= _NOTABLE_SHARE:

@@ -338,7 +338,8 @@ def _slow_sentences(slow: SlowSteps) -> list[str]:
     extra, top = slow.slow_us - slow.typical_us, slow.causes[0] if slow.causes else None
     if not top or extra < _NOTABLE_SHARE * slow.typical_us:
         return []
-    who = "The slowest of them takes" if slow.steps == 1 else f"The slowest {slow.steps:,} of them take"
+    many = f"The {slow.steps:,} slowest decode steps take"
+    who = "The slowest decode step takes" if slow.steps == 1 else many
     lead = f"{who} {format_time(1000 * extra)} longer than a typical one"
     if (
         slow.slow_tokens

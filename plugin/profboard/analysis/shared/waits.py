@@ -16,7 +16,6 @@ from profboard.model.arrays import (
     largest_by,
     max_by,
     median_of_others,
-    min_by,
     sum_by,
 )
 from profboard.model.intervals import Intervals

@@ -13,7 +13,7 @@ WHILE_IDLE = {
     Cause.ALLOCATING: "the host is getting memory from the driver or giving it back",
     Cause.BLOCKING: "the host is in blocking calls or catching up after them",
     Cause.COMMUNICATING: "the host is waiting in communication",
-    Cause.DISPATCHING: "the host is dispatching operators",
+    Cause.DISPATCHING: "the host is running operators",
     Cause.PYTHON: "the host is running Python",
     Cause.UNRECORDED: "the host is doing work that was not recorded",
     Cause.LATENCY: "the next kernel is already launched and about to start",

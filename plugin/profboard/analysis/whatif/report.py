@@ -283,5 +283,6 @@ def _outlook(replay: Replay, result: WhatIf, unprofiled: Outcome) -> str:
         is_everything = best.change == "host=0" and replay.scope.device is None
         if not is_everything and _NOTABLE_SHARE <= (best.gain_share or 0) <= 1 - _NOTABLE_SHARE:
             after = format_time(1000 * best.unprofiled_predicted_us)
-            return f"{answer} With {best.name} it would take {after}: {best.limit} then sets the pace."
+            pace = "" if best.limit == result.limit else f": {best.limit} then sets the pace"
+            return f"{answer} With {best.name} it would take {after}{pace}."
     return answer
