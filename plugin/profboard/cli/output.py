@@ -230,7 +230,8 @@ def _fitted(text: str, width: int) -> str:
 def _label(key: str) -> str:
     for unit in _UNITS:
         key = key.removesuffix(unit)
-    return printable(key.replace("_", " ").replace(".", " ").capitalize())
+    label = key.replace("_", " ").replace(".", " ").capitalize()
+    return printable(re.sub(r"(?i)\b(gb|tflop) per s$", lambda rate: f"{rate[1].upper()}/s", label))
 
 
 def _cell(key: str, value: Any) -> str:

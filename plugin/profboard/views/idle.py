@@ -97,4 +97,5 @@ VIEW = View(
         "blocking": ("name", "kind", "source", "calls", "blocked_us", "idle_after_us", "idle_us"),
     },
     prepare=(When(is_large, describe_path),),
+    terminal_rows=10,
 )

@@ -70,7 +70,7 @@ def test_the_command(tmp_path, capsys):
 
     Job(2, delay=planted([1], "loader", 3000)).write(tmp_path)
     text = run()
-    assert text.startswith("Rank 1 holds the others up") and "all_reduce" in text
+    assert text.startswith("Rank 1 holds the others up") and "all_reduce" in text and "Bus GB/s" in text
     assert json.loads(run("--format", "json"))["straggler"]["cause"] == "dataloader"
     rows = csv.DictReader(io.StringIO(run("--format", "csv", "--step", "2")))
     assert [(row["rank"], float(row["wait_us"])) for row in rows] == [("0", 12_000), ("1", 0)]
