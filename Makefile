@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 NPM := PYTHON="$(BIN)/python" npm --prefix frontend --silent
+# With UV set to its path, uv installs in place of pip, which takes several times as long.
+install_in = $(if $(UV),"$(UV)" pip install --python "$(1)","$(1)/bin/python" -m pip install) --quiet --no-compile
 
 INSTALLED := $(VENV)/.installed
 INSTALLED_DEV := $(VENV)/.installed-dev
@@ -78,7 +80,7 @@ screenshots: setup ## Take the pictures in docs/images again (ARGS="idle trace")
 
 dist: setup ## Build the sdist, and the wheel from it
 	rm -rf dist
-	"$(BIN)/python" -m build
+	"$(BIN)/python" -m build $(if $(UV),--installer uv)
 
 clean: ## Remove everything that these targets made
 	rm -rf $(VENV) $(PADDLE_VENV) build dist plugin/*.egg-info $(BUNDLE) benchmarks/work
@@ -89,17 +91,17 @@ $(VENV)/pyvenv.cfg:
 
 # Installing also runs npm, through setup.py, which says so if Node.js is missing.
 $(INSTALLED): setup.cfg | $(VENV)/pyvenv.cfg
-	"$(BIN)/python" -m pip install --quiet --no-compile --editable .
+	$(call install_in,$(VENV)) --editable .
 	@touch $@
 
 $(INSTALLED_DEV): setup.cfg | $(VENV)/pyvenv.cfg
-	"$(BIN)/python" -m pip install --quiet --no-compile --editable ".[dev]"
+	$(call install_in,$(VENV)) --editable ".[dev]"
 	@touch $@ $(INSTALLED)
 
 # Apart, so that its requirements cannot change what profboard is tested with.
 $(PADDLE_VENV)/.installed:
-	$(PYTHON) -m venv $(PADDLE_VENV)
-	$(PADDLE_VENV)/bin/python -m pip install --quiet --no-compile paddlepaddle==3.3.1 setuptools
+	$(PYTHON) -m venv $(if $(UV),--without-pip) $(PADDLE_VENV)
+	$(call install_in,$(PADDLE_VENV)) paddlepaddle==3.3.1 setuptools
 	@touch $@
 
 $(NODE_MODULES): frontend/package-lock.json

@@ -28,11 +28,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         os.chdir(home)
-        venv.create(home / "venv", with_pip=True)
+        venv.create(home / "venv", symlinks=True)
         scripts = home / "venv" / "bin"
-        install(scripts, "--no-deps", wheel)
+        python = scripts / "python"
+        run_module("pip", "--python", python, "install", "--quiet", "--no-compile", "--no-deps", wheel)
         check_recording(scripts, home / "timed")
-        install(scripts, wheel)
+        # This adds only the dependencies, for which pip takes several times as long.
+        run_module("uv", "pip", "install", "--python", python, "--quiet", wheel)
         run_dir = shutil.copytree(REPOSITORY / "demo_logs" / RUN, home / "logs" / RUN)
         check_steps("the command", overview_from_command(scripts, run_dir, home / "cache"), run_dir)
         check_steps("TensorBoard", overview_from_tab(scripts, run_dir, home / "tab-cache"), run_dir)
@@ -55,8 +57,8 @@ def check_contents(wheel: Path, sdist: Path) -> None:
     require(in_sdist >= expected, f"the sdist lacks {sorted(expected - in_sdist)}")
 
 
-def install(scripts: Path, *what: str | Path) -> None:
-    subprocess.run([scripts / "python", "-m", "pip", "install", "--quiet", "--no-compile", *what], check=True)
+def run_module(*command: str | Path) -> None:
+    subprocess.run([sys.executable, "-m", *command], check=True)
 
 
 def check_recording(scripts: Path, logdir: Path) -> None:

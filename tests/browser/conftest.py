@@ -19,6 +19,7 @@ from tests.support.samples import DEMO, REPOSITORY
 
 BUNDLE = REPOSITORY / "plugin/profboard/web/static/index.js"
 AXE = REPOSITORY / "frontend/node_modules/axe-core/axe.min.js"
+CHROMIUMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 TIMEOUT_S = 60
 # Under TensorBoard's header this leaves 1280 × 736, the size of a notebook cell.
 WINDOW = {"width": 1280, "height": 800}
@@ -80,7 +81,8 @@ def start_tensorboard(tmp_path_factory):
 
 
 def launch_chromium(playwright):
-    executable = shutil.which("chromium") or shutil.which("chromium-browser")
+    # The shell is Chromium without its own windows, which cost time even when they are not shown.
+    executable = next(filter(None, map(shutil.which, CHROMIUMS)), None)
     # No host but loopback resolves. Without a Chromium on PATH, Playwright uses its own.
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
     # Emulating a GPU costs more time than drawing without one.
@@ -269,16 +271,65 @@ def new_tab(browser):
     assert errors == []
 
 
+@contextlib.contextmanager
+def tab_in_own_window(browser, url):
+    with browser.new_context(viewport=WINDOW, locale="en-US") as context:
+        yield Tab(context.new_page(), url)
+
+
+@contextlib.contextmanager
+def lent(tab):
+    """For one test, which a console error fails."""
+    yield tab
+    errors = tab.unexpected_errors()
+    tab.reset()
+    assert errors == []
+
+
 @pytest.fixture(scope="package")
 def kept_tab(tensorboard, browser):
-    with browser.new_context(viewport=WINDOW, locale="en-US") as context:
-        yield Tab(context.new_page(), tensorboard)
+    with tab_in_own_window(browser, tensorboard) as tab:
+        yield tab
 
 
 @pytest.fixture
 def tab(kept_tab):
     """The Profiler tab on demo_logs. A console error in it fails the test."""
-    yield kept_tab
-    errors = kept_tab.unexpected_errors()
-    kept_tab.reset()
-    assert errors == []
+    with lent(kept_tab):
+        yield kept_tab
+
+
+@pytest.fixture(scope="package")
+def spare_tab(browser, tmp_path_factory):
+    """A tab, and the logdir of its TensorBoard, which exists only during a test."""
+    folder = tmp_path_factory.mktemp("tensorboard")
+    with (
+        running_tensorboard(folder, ["--logdir", folder / "logs"]) as url,
+        tab_in_own_window(browser, url) as tab,
+    ):
+        yield tab, folder / "logs"
+
+
+@pytest.fixture
+def tab_on(spare_tab):
+    """`tab_on(folder)` gives the Profiler tab on a copy of that logdir. It saves starting a TensorBoard."""
+    tab, logdir = spare_tab
+
+    def wait_until(has_runs):
+        deadline = time.monotonic() + TIMEOUT_S
+        while bool((listing := tab.api("runs"))["runs"]) != has_runs:
+            assert time.monotonic() < deadline, listing
+            time.sleep(0.1)
+
+    def show(folder):
+        # Renamed, so that no scan finds only a part of it.
+        shutil.copytree(folder, logdir.with_name("copy")).rename(logdir)
+        wait_until(has_runs=True)
+        return tab
+
+    wait_until(has_runs=False)
+    try:
+        with lent(tab):
+            yield show
+    finally:
+        shutil.rmtree(logdir, ignore_errors=True)

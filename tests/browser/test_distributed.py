@@ -48,9 +48,9 @@ def test_one_step_and_a_lone_worker(tab):
     expect(page.locator(".empty")).to_contain_text("Nothing to compare")
 
 
-def test_the_heat_map_zooms_into_many_ranks(tmp_path, start_tensorboard, new_tab):
+def test_the_heat_map_zooms_into_many_ranks(tmp_path, tab_on):
     Job(66, range(2), layers=1, delay=planted([41], "loader", 3000)).write(tmp_path / "run")
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     page = tab.open("distributed")
     expect(page.locator(".answer")).to_contain_text("Rank 41 holds the others up")
     tab.screenshots("distributed-many", whole=True)
@@ -64,10 +64,10 @@ def test_the_heat_map_zooms_into_many_ranks(tmp_path, start_tensorboard, new_tab
     assert (tab.state["view"], tab.state["worker"]) == ("trace", f"rank{state['first']}")
 
 
-def test_a_job_with_three_kinds_of_parallelism(tmp_path, start_tensorboard, new_tab):
+def test_a_job_with_three_kinds_of_parallelism(tmp_path, tab_on):
     faults = {9: ("slow_device", 1.6), 14: ("more_work", 1.4)}
     Hybrid(2, 4, 2, micro_batches=2, stage_work={1: 1.2}, faults=faults).write(tmp_path / "run")
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     page = tab.open("distributed")
     expect(page.get_by_role("region", name="Layout")).to_contain_text(
         "2-way pipeline, 4-way data, 2-way tensor"

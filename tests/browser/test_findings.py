@@ -31,10 +31,10 @@ def test_a_run_without_a_major_finding_says_so(tab):
     expect(page.locator(".answer")).to_contain_text("No fix would gain a tenth of the step.")
 
 
-def test_a_name_from_the_trace_stays_text(new_tab, start_tensorboard, tmp_path):
+def test_a_name_from_the_trace_stays_text(tab_on, tmp_path):
     name = "<img src=x onerror=alert(1)>"
     Trace().step(1, 0, 1000).loader(0, 900).frame(f"a.py(1): {name}", 1, 800).write(tmp_path / "w.json")
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     page = tab.open("findings")
     expect(page.locator(".finding")).to_contain_text(name)
     assert page.locator("main img").count() == 0

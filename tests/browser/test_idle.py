@@ -37,10 +37,10 @@ def test_from_the_answer_to_the_blocking_call(tab):
     expect(page.locator(".empty")).to_contain_text("ProfilerActivity.CUDA")
 
 
-def test_devices_and_the_chart(tmp_path, start_tensorboard, new_tab):
+def test_devices_and_the_chart(tmp_path, tab_on):
     trace = Trace().step(1, 0, 100).kernel("a", 10, 10, (0, 1)).kernel("b", 10, 80, (5, 1), device=1)
     trace.write(tmp_path / "w.1.pt.trace.json")
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     page = tab.open("idle")
     assert tab.tile("Idle in all") == "20.0 µs"
     page.get_by_role("combobox", name="Device").select_option("0")

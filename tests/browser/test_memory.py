@@ -136,12 +136,12 @@ def test_without_memory_events_the_page_says_what_to_record(tab):
     expect(page.locator(".empty")).to_contain_text("profile_memory=True")
 
 
-def test_a_lone_snapshot_whose_names_are_markup(start_tensorboard, new_tab, tmp_path):
+def test_a_lone_snapshot_whose_names_are_markup(tab_on, tmp_path):
     markup = "<img src=x onerror=alert(1)>"
     history = [action("alloc", 4096, MIB, 1, frames(markup)), action("oom", 0, 4 * MIB, 9, frames(markup))]
     data = snapshot([segment(4096, [(MIB, frames(markup)), (MIB, None)])], history)
     (tmp_path / "dump.pkl").write_bytes(pickle.dumps(data))
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     page = tab.open("memory")
     expect(page.locator(".answer")).to_contain_text(markup)
     assert tab.rows("Holders")[0]["Function"] == f"{markup} (train.py:1)"

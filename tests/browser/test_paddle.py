@@ -33,8 +33,8 @@ def test_phases_stages_and_time_units_of_a_real_run(tab):
     expect(tab.open("kernels", run="paddle_json").locator(".empty")).to_contain_text("ProfilerTarget.GPU")
 
 
-def test_the_device_side(start_tensorboard, new_tab):
-    tab = new_tab(start_tensorboard("--logdir", sample_run("synthetic_gpu_pb")))
+def test_the_device_side(tab_on):
+    tab = tab_on(sample_run("synthetic_gpu_pb"))
     tab.open("overview")
     assert tab.tile("Occupancy") == "6.8%"
     tab.screenshots("paddle-gpu-overview", whole=True)

@@ -7,8 +7,8 @@ from tests.support.samples import REPOSITORY
 RUN = REPOSITORY / "tests/record/version_1_run"
 
 
-def test_links_lead_to_the_recording_that_they_came_from(new_tab, start_tensorboard):
-    tab = new_tab(start_tensorboard("--logdir", RUN))
+def test_links_lead_to_the_recording_that_they_came_from(tab_on):
+    tab = tab_on(RUN)
     page = tab.open("source")
     page.get_by_role("row").filter(has_text="log").locator("a[href*='view=trace']").first.click()
     page = tab.settle()

@@ -5,12 +5,12 @@ from playwright.sync_api import expect
 from tests.support.traces import Trace
 
 
-def test_many_runs_load_when_asked_sort_and_go_to_compare(tmp_path, start_tensorboard, new_tab):
+def test_many_runs_load_when_asked_sort_and_go_to_compare(tmp_path, tab_on):
     for number in range(24):
         trace = Trace().step(1, 0, 1000 + 100 * number).operator("aten::mm", 0, 50)
         trace.kernel("gemm", 60, 500, (10, 5)).write(tmp_path / f"run{number:02}" / "w.pt.trace.json")
     (tmp_path / "run03" / "w.pt.trace.json").write_text('{"traceEvents": 3}')
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     tab.allow_error("status of 422")
     page = tab.open("runs")
     answer = page.locator(".answer")

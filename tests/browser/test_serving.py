@@ -6,12 +6,12 @@ from tests.support.traces import Trace
 ONE_LINE_PIXELS = 50
 
 
-def test_latency_by_stage(tmp_path, start_tensorboard, new_tab):
+def test_latency_by_stage(tmp_path, tab_on):
     trace = Trace().range("step[EXTEND bs=1 toks=512]", 0, 9000)
     for at, length in enumerate([1000, 1200, 3000]):
         trace.range("step[DECODE bs=1]", 10_000 + 4000 * at, length)
     trace.write(tmp_path / "serving/worker0.pt.trace.json")
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     page = tab.open()
     assert [(row["Stage"], row["Steps"], row["Median"], row["p99"]) for row in tab.rows("Stages")] == [
         ("Prefill", "1", "9.00 ms", "9.00 ms"),
@@ -23,7 +23,7 @@ def test_latency_by_stage(tmp_path, start_tensorboard, new_tab):
     assert (tab.state["view"], tab.state["step"]) == ("trace", "4")
 
 
-def test_from_a_decode_steps_costliest_kernel_to_its_operator(tmp_path, start_tensorboard, new_tab):
+def test_from_a_decode_steps_costliest_kernel_to_its_operator(tmp_path, tab_on):
     def nodes(size):
         return [node._replace(us=node.us * (4 + size // 8)) for node in model(size)]
 
@@ -33,7 +33,7 @@ def test_from_a_decode_steps_costliest_kernel_to_its_operator(tmp_path, start_te
     trace.write(tmp_path / "serving/rank0.1.pt.trace.json")
     for size in (8, 16, 32):
         capture(nodes(size)).write(tmp_path / f"serving/capture_traces/rank0.{size}.pt.trace.json")
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     page = tab.open()
     assert tab.tile("Time per token") == "500 µs"
     assert [(row["Batch size"], row["Steps"]) for row in tab.rows("Batch sizes")] == [

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import WINDOW, Tab, running_tensorboard
+from tests.browser.conftest import lent, running_tensorboard, tab_in_own_window
 from tests.support.long_lists import ACTIONS, EXPERTS, NAMES, OPERATOR_ROWS, SLOW_STEP, STEPS, write_runs
 
 
@@ -12,21 +12,19 @@ def long_tab(browser, tmp_path_factory):
     flags = ["--logdir", write_runs(tmp_path_factory.mktemp("logs"))]
     with (
         running_tensorboard(tmp_path_factory.mktemp("tensorboard"), flags) as url,
-        browser.new_context(viewport=WINDOW, locale="en-US") as context,
+        tab_in_own_window(browser, url) as tab,
     ):
-        yield Tab(context.new_page(), url)
+        yield tab
 
 
 @pytest.fixture
 def tab(long_tab):
     """A reply of 1 MB or more fails the test."""
-    yield long_tab
-    sizes = long_tab.page.evaluate(
-        "performance.getEntriesByType('resource').map(r => [r.decodedBodySize, r.name])"
-    )
-    errors = long_tab.unexpected_errors()
-    long_tab.reset()
-    assert errors == []
+    with lent(long_tab):
+        yield long_tab
+        sizes = long_tab.page.evaluate(
+            "performance.getEntriesByType('resource').map(r => [r.decodedBodySize, r.name])"
+        )
     assert 0 < max(each for each in sizes if "/static/" not in each[1])[0] < 1e6
 
 

@@ -3,7 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import running_tensorboard
 from tests.support.traces import Trace
 
 VIEWS = "overview findings operators kernels memory distributed trace idle source compile actions compare"
@@ -19,20 +18,19 @@ def job(kernels_us):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def logs(tmp_path_factory):
     logs = tmp_path_factory.mktemp("logs")
     job([100, 300]).write(logs / "fast/w.1.pt.trace.json")
     job([400, 600]).write(logs / "slow/w.1.pt.trace.json")
-    with running_tensorboard(tmp_path_factory.mktemp("tensorboard"), ["--logdir", logs]) as url:
-        yield url
+    return logs
 
 
 def cells(tab, table, *titles):
     return [tab.rows(table)[0].get(title) for title in titles]
 
 
-def test_the_picker_chooses_what_sums_and_means_are_over(server, new_tab):
-    tab = new_tab(server)
+def test_the_picker_chooses_what_sums_and_means_are_over(logs, tab_on):
+    tab = tab_on(logs)
     page = tab.open("kernels", run="fast")
     picker = page.get_by_role("combobox", name="Step", exact=True)
     expect(picker).to_have_value("All steps")
@@ -64,12 +62,12 @@ def test_the_picker_chooses_what_sums_and_means_are_over(server, new_tab):
     assert cells(tab, "Operators", "Calls per step", "Host total per step", "Calls") == ["1", "55.0 µs", None]
 
 
-def test_a_cause_has_one_name_colour_and_time_in_every_view(server, new_tab):
+def test_a_cause_has_one_name_colour_and_time_in_every_view(logs, tab_on):
     def shown(holder, name="Running Python"):
         item = holder.locator("li, tr", has_text=name)
         return item.locator(".swatch").evaluate("each => each.style.background"), item
 
-    tab = new_tab(server)
+    tab = tab_on(logs)
     page = tab.open("overview", run="fast")
     expect(page.locator(".tile").first).to_contain_text("from the profiler's steps")
     causes = page.get_by_role("region", name="Causes")
@@ -90,13 +88,13 @@ def test_a_cause_has_one_name_colour_and_time_in_every_view(server, new_tab):
     expect(page.locator(".tile").first).to_contain_text("The whole recording")
 
 
-def test_time_of_lost_work_is_shown_as_unknown(tmp_path, start_tensorboard, new_tab):
+def test_time_of_lost_work_is_shown_as_unknown(tmp_path, tab_on):
     trace = job([100, 300, 200])
     trace.events = [
         event for event in trace.events if (event.get("cat"), event.get("dur")) != ("kernel", 300)
     ]
     trace.write(tmp_path / "w.1.pt.trace.json")
-    tab = new_tab(start_tensorboard("--logdir", tmp_path))
+    tab = tab_on(tmp_path)
     page = tab.open("overview", step="2")
     expect(page.locator(".answer")).to_contain_text("The step time is unknown")
     assert tab.tile("Step time") == "–"
