@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from profboard.model.arrays import group_rows, order_by, search
+from profboard.model.arrays import group_rows, order_by, search, sorted_unique, without
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
@@ -18,6 +18,16 @@ def test_search(known, runs, side):
 @pytest.mark.parametrize("groups", [[], [3, 0, 3, 1, 0], [2**15, 1, 2**15 - 1, 2**16 + 1, 1]])
 def test_order_by(groups):
     assert order_by(np.array(groups, np.int32)).tolist() == sorted(range(len(groups)), key=groups.__getitem__)
+
+
+@pytest.mark.parametrize("count", [0, 1, 500])
+def test_sorted_unique_and_without(count):
+    one, other = np.random.default_rng(count).integers(-5, 300, (2, count))
+    before = one.tolist()
+    assert sorted_unique(one, 7, other).tolist() == sorted({*before, 7, *other.tolist()})
+    assert sorted_unique(one).tolist() == sorted(set(before))
+    assert without(one, other).tolist() == sorted(set(before) - set(other.tolist()))
+    assert one.tolist() == before
 
 
 @pytest.mark.parametrize("width", [2, 100, 1_000_000])

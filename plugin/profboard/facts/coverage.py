@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from profboard.model.arrays import Ints, Mask, count_by, lookup, max_by
+from profboard.model.arrays import Ints, Mask, count_by, lookup, max_by, sorted_unique
 from profboard.model.derived import derived
 from profboard.model.diagnostics import Problem
 from profboard.model.events import Kind
@@ -228,7 +228,7 @@ def unrecorded_work(profile: Profile, gaps: Intervals) -> Intervals:
         return lost
     # It was over when the next work of its stream began, which it covers.
     following = marks.start[rows]
-    for track in np.unique(marks.track[rows]).tolist():
+    for track in sorted_unique(marks.track[rows]).tolist():
         own, starts = marks.track[rows] == track, profile.device.start[profile.device.rows_of(track)]
         following[own] = np.r_[starts, 0][np.searchsorted(starts, following[own])]
     return lost | (Intervals.union(marks.start[rows], following) & gaps)

@@ -8,7 +8,18 @@ import numpy as np
 
 from profboard.facts.scope import Scope
 from profboard.facts.streams import Streams
-from profboard.model.arrays import NONE, Ints, Mask, group_rows, largest_by, lookup, max_by, min_by, sum_by
+from profboard.model.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    group_rows,
+    largest_by,
+    lookup,
+    max_by,
+    min_by,
+    sorted_unique,
+    sum_by,
+)
 from profboard.model.derived import derived
 from profboard.model.events import Kind, Phase
 from profboard.model.intervals import NEVER, Intervals
@@ -182,7 +193,7 @@ class _Builder:
 
     def add_waiting(self, threads: int | Ints, start: Ints, end: Ints) -> None:
         threads = np.broadcast_to(threads, len(start))
-        for thread in np.unique(threads).tolist():
+        for thread in sorted_unique(threads).tolist():
             self.waiting[thread] |= Intervals.union(start[threads == thread], end[threads == thread])
 
     def add_launches(self, work: Ints) -> tuple[Ints, Ints, int]:
@@ -254,13 +265,13 @@ class _Builder:
         threads = self.thread_of[host.track[rows]]
         own = host.covered(rows[threads == main])
         pauses = Intervals.between(self.begin, self.end) - own
-        cuts = np.unique(np.r_[self.bounds.start, self.bounds.end, self.host_ends])
+        cuts = sorted_unique(self.bounds.start, self.bounds.end, self.host_ends)
         pauses = pauses.cut(Intervals(cuts[:-1], cuts[1:]))[0]
         # A thread that only polls the device, as a watchdog does, is no part of the step.
-        busy = np.union1d(
+        busy = sorted_unique(
             threads[host.kind[rows] != Kind.RUNTIME], np.concatenate([each for each, _ in self.points])
         )
-        others = np.setdiff1d(np.intersect1d(busy, threads), [main]).tolist()
+        others = [each for each in np.intersect1d(busy, threads).tolist() if each != main]
         bursts = [self.add_bursts(thread, rows[threads == thread], pauses) for thread in others]
         if not bursts:
             return

@@ -6,7 +6,17 @@ from enum import IntEnum
 import numpy as np
 
 from profboard.facts.activity import device_activity, device_indexes
-from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, lookup, max_by, min_by
+from profboard.model.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    count_by,
+    group_rows,
+    lookup,
+    max_by,
+    min_by,
+    sorted_unique,
+)
 from profboard.model.derived import derived
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
@@ -102,7 +112,7 @@ def pacing_threads(profile: Profile, device: int | None, main: int) -> list[int]
     host, work = profile.host, profile.device
     wanted = work.of_kind(Kind.KERNEL) & (work.launch >= 0)
     if not wanted.any():
-        return sorted(set(np.unique(host.track[host.of_kind(Kind.RUNTIME)]).tolist()))
+        return list(sorted_unique(host.track[host.of_kind(Kind.RUNTIME)]).tolist())
     rows = np.flatnonzero(wanted if device is None else wanted & (device_indexes(profile) == device))
     threads = np.r_[launching_threads(profile, rows), host.track[work.launch[rows]]]
     return sorted({main, *np.flatnonzero(count_by(threads, len(profile.tracks))).tolist()})

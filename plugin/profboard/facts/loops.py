@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from profboard.model.arrays import Ints, Mask, count_by, group_rows, lookup, max_by, order_by
+from profboard.model.arrays import Ints, Mask, count_by, group_rows, lookup, max_by, order_by, sorted_unique
 from profboard.model.events import Events, Kind
 from profboard.model.intervals import Intervals
 from profboard.model.nesting import outermost
@@ -274,7 +274,7 @@ def _cuts(loop: Loop, anchors: Ints) -> Ints | None:
         cuts = np.r_[max(anchors[0] + after - period, 0), anchors + after]
     else:
         cuts = np.r_[anchors - before, anchors[-1] - before + period * np.arange(1, 5)]
-    return np.unique(np.minimum(cuts, end))
+    return sorted_unique(np.minimum(cuts, end))
 
 
 @dataclass(frozen=True)

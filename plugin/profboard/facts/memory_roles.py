@@ -20,7 +20,19 @@ from profboard.facts.parameters import (
     state_per_parameter,
 )
 from profboard.facts.phases import default_steps_and_phases
-from profboard.model.arrays import NONE, Ints, Mask, among, count_by, group_rows, largest_by, lookup, sum_by
+from profboard.model.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    among,
+    count_by,
+    group_rows,
+    largest_by,
+    lookup,
+    sorted_unique,
+    sum_by,
+    without,
+)
 from profboard.model.derived import derived
 from profboard.model.events import MemoryKind, Phase, Phases
 from profboard.model.intervals import Intervals
@@ -256,7 +268,7 @@ class _Inference:
         freed = outlasts & self.is_freed
         zeroed = freed & (self.died_in == Phase.OPTIMIZATION)
         if 2 * zeroed.sum() > freed.sum():
-            others = np.setdiff1d(self.size[freed & ~zeroed], self.size[zeroed])
+            others = without(self.size[freed & ~zeroed], self.size[zeroed])
             outlasts &= zeroed | ~self.is_freed & ~np.isin(self.size, others)
             freed = zeroed
         if 2 * freed.sum() > (outlasts & (self.born < self.died[freed].max(initial=NONE))).sum():
@@ -471,7 +483,7 @@ class _Inference:
         # The largest weight, and the largest tensor of the batch, that each could be a copy of.
         weight, tensor = (
             lookup(known, np.searchsorted(known, self.size[at], "right") - 1)
-            for known in (np.unique(sizes), np.unique(self.size[grows & ~is_scratch]))
+            for known in (sorted_unique(sizes), sorted_unique(self.size[grows & ~is_scratch]))
         )
         found: Ints = at[(weight > tensor) & (self.size[at] <= _MOST_PADDING * weight)]
         return found

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from profboard.model.arrays import Ints, Mask, count_by, group_rows
+from profboard.model.arrays import Ints, Mask, count_by, group_rows, sorted_unique
 from profboard.model.details import TensorSize
 from profboard.model.events import Kind, Phase, Phases
 from profboard.model.intervals import Intervals
@@ -15,7 +15,7 @@ from profboard.model.roles import Role
 
 def _tensors(profile: Profile, rows: Ints) -> dict[int, list[TensorSize]]:
     """By the id of the inputs."""
-    ids = np.unique(profile.host.inputs[rows]).tolist()
+    ids = sorted_unique(profile.host.inputs[rows]).tolist()
     return {each: profile.formulas.tensors(profile.inputs[each]) if each >= 0 else [] for each in ids}
 
 
@@ -35,7 +35,7 @@ def state_per_parameter(profile: Profile) -> int | None:
     """How many tensors of its size the optimizer keeps for a parameter. Several optimizers must agree."""
     host, counts = profile.host, set()
     ranges = np.flatnonzero(host.having(Role.OPTIMIZER_STEP))
-    for name in np.unique(host.name[ranges]).tolist():
+    for name in sorted_unique(host.name[ranges]).tolist():
         # The first update has no momentum yet, and the last may be cut short.
         own = ranges[host.name[ranges] == name]
         row = own[len(own) // 2]

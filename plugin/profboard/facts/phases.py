@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from profboard.facts.steps import Steps, find_steps
-from profboard.model.arrays import Ints, Mask, lookup, sum_by
+from profboard.model.arrays import Ints, Mask, lookup, sorted_unique, sum_by
 from profboard.model.derived import derived
 from profboard.model.events import Kind, Phase, Phases
 from profboard.model.intervals import NEVER, Intervals
@@ -22,9 +22,9 @@ def find_phases(profile: Profile, step_range: str | None) -> Phases:
     is_operator = host.of_kind(Kind.OPERATOR) & ~host.having(Role.REPLAYED)
     is_node = is_operator & host.having(Role.AUTOGRAD_NODE)
     on_main = host.track == steps.operator_thread
-    on_autograd_thread = np.isin(host.track, np.unique(host.track[is_node])) & ~on_main
+    on_autograd_thread = np.isin(host.track, sorted_unique(host.track[is_node])) & ~on_main
     bounds = np.r_[steps.host_start, steps.host_end] if steps.recorded else []
-    boundaries = np.unique(np.r_[0, bounds, profile.end_ns + 1]).astype(np.int64)
+    boundaries = sorted_unique(0, bounds, profile.end_ns + 1).astype(np.int64)
 
     nodes = host.covered(is_node | host.having(Role.GRADIENT_COPY) | on_autograd_thread)
     if host.has_any(Role.COMPILING):

@@ -7,7 +7,7 @@ import numpy as np
 
 from profboard.facts.phases import find_phases
 from profboard.facts.steps import find_steps
-from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup, order_by, sum_by
+from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup, order_by, sorted_unique, sum_by
 from profboard.model.background import begin
 from profboard.model.derived import derived
 from profboard.model.events import Events, Kind, Phase
@@ -124,7 +124,7 @@ def find_recomputation(profile: Profile) -> Recomputation:
     host, frames = profile.host, nested_frames(profile)
     repeatable = frames.of_kind(Kind.MODULE)
     if frames.has_any(Role.RECOMPUTES):
-        functions = np.unique(frames.name[frames.having(Role.RECOMPUTES, frames.parent)])
+        functions = sorted_unique(frames.name[frames.having(Role.RECOMPUTES, frames.parent)])
         own = [name for name in functions.tolist() if parse_frame(profile.names[name]).is_user]
         repeatable |= np.isin(frames.name, own)
     rows = np.flatnonzero(repeatable)

@@ -8,7 +8,17 @@ import numpy as np
 
 from profboard.errors import NotFoundError
 from profboard.facts.loops import Iterations, Loop, from_repetition, from_tokens, from_updates
-from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, lookup, max_by, min_by
+from profboard.model.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    count_by,
+    group_rows,
+    lookup,
+    max_by,
+    min_by,
+    sorted_unique,
+)
 from profboard.model.details import BatchLabel, Inputs
 from profboard.model.events import Events, Kind
 from profboard.model.intervals import Intervals
@@ -136,7 +146,7 @@ def _server_steps(profile: Profile) -> StepMarkers | None:
         earliest = min_by(np.searchsorted(rows, before), table.start[before], len(rows), profile.end_ns)
         latest = max_by(np.searchsorted(rows, after) - 1, table.end[after], len(rows))
         steps = steps._replace(start=np.minimum(steps.start, earliest), end=np.maximum(steps.end, latest))
-        names = [profile.names[name] for name in np.unique(table.name[rows]).tolist()]
+        names = [profile.names[name] for name in sorted_unique(table.name[rows]).tolist()]
         shared = re.sub(r"[0-9].*|(?<=step\[).*", "*", names[0])
         return StepMarkers("server", steps, names[0] if len(names) == 1 else shared)
     return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from profboard.facts.activity import queued_at
 from profboard.facts.attribution import LONGEST_LATENCY_NS
-from profboard.model.arrays import NONE, Ints, lookup, max_by
+from profboard.model.arrays import NONE, Ints, lookup, max_by, sorted_unique, without
 from profboard.model.derived import derived
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
@@ -114,7 +114,7 @@ class Streams:
             waiting = np.r_[on_device, marks.launch[on_stream[marks.track[on_stream] == track]]]
             pairs.append((waiting, self._last_before(track, host.start[waiting])))
 
-        untold = np.setdiff1d(
+        untold = without(
             calls, np.r_[marks.launch[on_event], marks.launch[on_stream], on_device, self.launch]
         )
         ended = self._last_ended(host.end[untold])
@@ -163,7 +163,7 @@ class Streams:
         by_launch = np.argsort(self.queued, kind="stable")
         following = np.searchsorted(self.queued[by_launch], self.profile.host.start[calls])
         collectives = np.flatnonzero(self.profile.device.having(Role.COMMUNICATION, self.rows))
-        waiters = np.union1d(by_launch[following[following < len(by_launch)]], collectives)
+        waiters = sorted_unique(by_launch[following[following < len(by_launch)]], collectives)
         pairs: list[tuple[Ints, Ints]] = []
         for track, own in self.of_track.items():
             over = np.searchsorted(np.maximum.accumulate(self.end[own]), self.start[waiters], "right")

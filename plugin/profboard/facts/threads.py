@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from profboard.facts.source import Credit, call_paths, find_recomputation, host_credit, nested_frames
-from profboard.model.arrays import NONE, Ints, Mask, lookup
+from profboard.model.arrays import NONE, Ints, Mask, lookup, sorted_unique
 from profboard.model.derived import derived
 from profboard.model.events import Events
 from profboard.model.intervals import Intervals
@@ -73,7 +73,7 @@ def thread_segments(profile: Profile, track: int, within: Intervals) -> Iterator
         return
     (host_time, host_row), (frame_time, frame_row) = _changes(profile, track)
     first, last = within.start[0], within.end[-1]
-    cuts = np.unique(np.clip(np.r_[first, host_time[::BATCH], frame_time[::BATCH], last], first, last))
+    cuts = sorted_unique(np.clip(np.r_[first, host_time[::BATCH], frame_time[::BATCH], last], first, last))
     for start, end in zip(cuts[:-1].tolist(), cuts[1:].tolist(), strict=True):
         wanted = Intervals.between(start, end) & within
         if not len(wanted):

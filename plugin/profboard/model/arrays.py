@@ -3,7 +3,7 @@
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -32,6 +32,21 @@ def find(keys: Ints, wanted: Ints) -> Ints:
     ordered = keys[known]
     at = np.minimum(np.searchsorted(ordered, wanted), len(known) - 1)
     return np.where(ordered[at] == wanted, known[at], NONE).astype(np.int32)
+
+
+def sorted_unique(*parts: ArrayLike) -> NDArray[Any]:
+    """`np.unique` of all parts. That hashes integers, which takes up to 100 times as long as sorting them."""
+    values = np.concatenate(parts, axis=None)
+    values.sort()
+    is_new = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=is_new[1:])
+    return values[is_new]
+
+
+def without(values: Ints, others: Ints) -> Ints:
+    """`np.setdiff1d`, without its hashing."""
+    values = sorted_unique(values)
+    return values[~np.isin(values, others)]
 
 
 def sum_by(groups: Ints, values: NDArray[Any], size: int) -> Ints:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import zstandard
 
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, sorted_unique
 
 # On traces, this level is both faster and smaller than the fastest deflate.
 _LEVEL = -3
@@ -55,9 +55,9 @@ class Records:
 
     def raw(self, numbers: Ints) -> Iterator[msgspec.Raw]:
         """The JSON of these records, in file order. NONE is skipped."""
-        numbers = np.unique(numbers[numbers >= 0])
+        numbers = sorted_unique(numbers[numbers >= 0])
         pieces = np.searchsorted(self.firsts, numbers, "right") - 1
-        for index in np.unique(pieces).tolist():
+        for index in sorted_unique(pieces).tolist():
             events = msgspec.json.decode(self.piece(index), type=list[msgspec.Raw])
             wanted = numbers[slice(*np.searchsorted(pieces, [index, index + 1]))] - self.firsts[index]
             yield from (events[position] for position in wanted.tolist())

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from profboard.model.arrays import NONE, Ints, find, lookup
+from profboard.model.arrays import NONE, Ints, find, lookup, sorted_unique
 from profboard.model.events import Events, Kind
 from profboard.model.nesting import innermost, nearest
 from profboard.model.profile import Profile
@@ -111,7 +111,7 @@ def flows(profile: Profile, links: Table) -> Ints:
     for table in (profile.host, profile.marks):
         # An instant holds nothing, so the flow belongs to the event around it.
         found = lookup(nearest(table.parent, ~table.of_kind(Kind.INSTANT)), innermost(table, track, time))
-        for number in np.unique(track[at_next]).tolist():
+        for number in sorted_unique(track[at_next]).tolist():
             asked, own = at_next[track[at_next] == number], table.rows_of(number)
             later = own.start + np.searchsorted(table.start[own], time[asked])
             found[asked] = np.where(later < own.stop, later, NONE)

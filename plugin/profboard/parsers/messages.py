@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from profboard.model.arrays import NONE, Ints, group_rows, lookup
+from profboard.model.arrays import NONE, Ints, group_rows, lookup, sorted_unique
 from profboard.model.details import Collective, Environment, Inputs, Signature
 from profboard.model.events import DeviceEvents, HostEvents, Kind, Messages
 from profboard.model.nesting import enclosing
@@ -87,7 +87,7 @@ def _batches(
     """
     batch, batches = np.full(len(launch), NONE), dict[tuple[Collective, ...], int]()
     bare = np.flatnonzero((launch >= 0) & (described < 0))
-    calls, launches = np.flatnonzero(host.collective >= 0), np.unique(launch[launch >= 0])
+    calls, launches = np.flatnonzero(host.collective >= 0), sorted_unique(launch[launch >= 0])
     if not len(bare) or not len(calls):
         return batch, []
     # Rows go by thread and time, so a call's batch is that of the next launch, unless that lies inside it.

@@ -7,7 +7,18 @@ import numpy as np
 
 from profboard.facts.coverage import NOTABLE_LOST_SHARE, find_coverage
 from profboard.facts.scope import Scope
-from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, lookup, min_by, search, sum_by
+from profboard.model.arrays import (
+    NONE,
+    Ints,
+    Mask,
+    count_by,
+    group_rows,
+    lookup,
+    min_by,
+    search,
+    sorted_unique,
+    sum_by,
+)
 from profboard.model.derived import derived
 from profboard.model.events import Events, Kind
 from profboard.model.nesting import outermost
@@ -104,7 +115,7 @@ class Capture:
 def find_capture(profile: Profile) -> Capture:
     host, markers = profile.host, find_markers(profile)
     calls, compiling = markers.calls, markers.compiling
-    left_out = np.union1d(compiling, np.flatnonzero(host.having(Role.GRADIENT_ACCUMULATION)))
+    left_out = sorted_unique(compiling, np.flatnonzero(host.having(Role.GRADIENT_ACCUMULATION)))
     operators = _outermost_operators(profile, left_out)
     call_of_operator = holder(host, calls, operators)
 

@@ -10,7 +10,7 @@ from profboard.analysis.compile.costs import Cost, costliest_first, first_names,
 from profboard.analysis.result import us
 from profboard.facts.scope import Scope
 from profboard.facts.source import call_paths, host_paths
-from profboard.model.arrays import NONE, Ints, Mask, count_by, lookup, sum_by
+from profboard.model.arrays import NONE, Ints, Mask, count_by, lookup, sorted_unique, sum_by
 from profboard.model.derived import derived
 from profboard.model.names import parse_frame
 from profboard.model.profile import Profile
@@ -115,7 +115,7 @@ def graph_breaks(scope: Scope) -> list[GraphBreak]:
             GraphBreak(
                 region=region_id(profile, found.name[broken[0]]),
                 source=_break_source(profile, int(rows[broken[0]]), rows[resumed[:1]], eager[:1]),
-                resumes_in=[region_id(profile, each) for each in np.unique(found.name[resumed])],
+                resumes_in=[region_id(profile, each) for each in sorted_unique(found.name[resumed])],
                 operators=[profile.names[each] for each in names[np.argsort(-costs, kind="stable")]],
                 calls=len(broken),
                 host_us=us(capture.host_time[chosen].sum()) if is_marked else None,

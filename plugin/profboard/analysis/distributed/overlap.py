@@ -11,7 +11,7 @@ from profboard.analysis.shared.job import Figure, Job
 from profboard.analysis.shared.layout import LARGEST_SCALARS_BYTES, REDUCTIONS, WORDS, Layout
 from profboard.analysis.shared.waits import Waits, exposed_waiting, per_cell
 from profboard.facts.collectives import Occasion
-from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, max_by, sum_by
+from profboard.model.arrays import NONE, Ints, Mask, count_by, group_rows, max_by, sorted_unique, sum_by
 from profboard.model.details import Parallelism
 
 Reason = Literal[
@@ -207,7 +207,9 @@ def _stage_waiting(job: Job, waits: Waits) -> Ints:
 
 
 def _by_stage(layout: Layout, wanted: Mask) -> list[Ints]:
-    return [np.flatnonzero(wanted & (layout.stage == at)) for at in np.unique(layout.stage[wanted]).tolist()]
+    return [
+        np.flatnonzero(wanted & (layout.stage == at)) for at in sorted_unique(layout.stage[wanted]).tolist()
+    ]
 
 
 def stage_rows(job: Job, waits: Waits, layout: Layout, cells: Mask) -> list[StageRow]:

@@ -21,7 +21,7 @@ from profboard.analysis.result import share, us
 from profboard.analysis.shared.job import Figure, Job
 from profboard.analysis.shared.layout import WORDS, Layout
 from profboard.analysis.shared.waits import Waits
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, sorted_unique
 from profboard.model.details import Parallelism
 from profboard.model.units import format_time, listed
 
@@ -206,7 +206,7 @@ def name_ranks(job: Job, workers: Ints | list[int]) -> str:
     ranks = [rank for at in workers if (rank := job.members[at].summary.rank) is not None]
     if len(ranks) < max(len(workers), 2):
         return listed([job.members[at].label for at in workers])
-    runs = np.split(np.unique(ranks), np.flatnonzero(np.diff(np.unique(ranks)) > 1) + 1)
+    runs = np.split(sorted_unique(ranks), np.flatnonzero(np.diff(sorted_unique(ranks)) > 1) + 1)
     words = [word for run in runs for word in ([f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run))]
     return f"ranks {listed(words)}" if len(words) <= 6 else f"ranks {', '.join(words[:3])}, … {max(ranks)}"
 

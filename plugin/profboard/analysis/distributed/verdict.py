@@ -32,6 +32,7 @@ from profboard.model.arrays import (
     median_by,
     median_of_others,
     min_by,
+    sorted_unique,
 )
 
 Verdict = Literal["straggler", "slow_link", "changing", "occasional", "balanced", "unknown"]
@@ -163,7 +164,7 @@ def _verdict(job: Job, stragglers: list[int], links: Links, late_in_step: Ints) 
         return "slow_link"
     if any(each.summary.only_enqueued for each in job.members):
         return "unknown"
-    if len(np.unique(late)) > 1:
+    if len(sorted_unique(late)) > 1:
         return "changing"
     return "occasional" if len(late) else "balanced"
 

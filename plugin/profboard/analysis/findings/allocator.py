@@ -5,7 +5,7 @@ import numpy as np
 from profboard.analysis.findings.budget import Budget, Finding
 from profboard.analysis.shared.replay.worker import Change, HostChange
 from profboard.facts.attribution import Cause
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, sorted_unique
 from profboard.model.roles import Role
 
 # Without a cache, most operators allocate their result, and each tensor is freed when it dies.
@@ -31,7 +31,7 @@ def allocator_churn(budget: Budget) -> Finding | None:
         bursts
     )
     # A job that is warming up also frees memory, but not in every step.
-    steps = len(np.unique(scope.steps.at(host.start[calls[frees]])))
+    steps = len(sorted_unique(scope.steps.at(host.start[calls[frees]])))
     if steps < len(scope.chosen) or not (steps > 1 or is_uncached or is_emptied):
         return None
     claimed = budget.claim(budget.attribution.causes[Cause.ALLOCATING])

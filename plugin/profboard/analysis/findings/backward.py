@@ -12,7 +12,7 @@ from profboard.facts.attribution import Cause
 from profboard.facts.recomputation import recomputed_passes
 from profboard.facts.scope import Scope
 from profboard.facts.streams import launches_block
-from profboard.model.arrays import max_by, sum_by
+from profboard.model.arrays import max_by, sorted_unique, sum_by
 from profboard.model.events import MemoryKind, Phase
 from profboard.model.intervals import Intervals
 from profboard.model.nesting import self_times
@@ -82,12 +82,12 @@ def _anomaly_detection(budget: Budget) -> Finding | None:
     is_node = host.having(Role.AUTOGRAD_NODE) & budget.scope.host_events
     rows = np.flatnonzero(host.having(Role.NAN_CHECK | Role.READS_SCALAR) & (host.parent >= 0))
     rows = rows[is_node[host.parent[rows]]]
-    checked = len(np.unique(host.parent[rows[host.having(Role.NAN_CHECK, rows)]]))
+    checked = len(sorted_unique(host.parent[rows[host.having(Role.NAN_CHECK, rows)]]))
     nodes = np.flatnonzero(is_node & (host.forward >= 0) & ~host.having(Role.AUTOGRAD_NODE, host.parent))
     if checked < max(_LEAST_CHECKED_NODES, len(nodes) / 2):
         return None
     work = checks = Work(budget, by_thread(host, rows))
-    if len(makers := np.unique(host.forward[nodes])):
+    if len(makers := sorted_unique(host.forward[nodes])):
         # Each operator that makes a node also saves the Python stack. The quickest of them do little else.
         saving = int(np.percentile(self_times(host)[makers], 25))
         end = np.minimum(host.start[makers] + saving, host.end[makers])

@@ -9,7 +9,7 @@ from profboard.analysis.findings.work import Work
 from profboard.analysis.shared.replay.targets import by_thread
 from profboard.analysis.shared.replay.worker import Change, HostChange
 from profboard.facts.kernels import is_replayed
-from profboard.model.arrays import Ints, Mask, count_by, lookup, max_by
+from profboard.model.arrays import Ints, Mask, count_by, lookup, max_by, sorted_unique
 from profboard.model.events import Kind, Phase
 from profboard.model.intervals import NEVER
 from profboard.model.nesting import enclosing, outermost, subtree_sums
@@ -212,7 +212,7 @@ def large_logits(budget: Budget) -> Finding | None:
 
 def _largest_shape(budget: Budget, rows: Ints) -> list[int]:
     """Of these operators' first inputs. Empty where no shapes were recorded."""
-    inputs = np.unique(budget.profile.host.inputs[rows])
+    inputs = sorted_unique(budget.profile.host.inputs[rows])
     firsts = (next(iter(budget.profile.inputs[each].decoded("shapes")), None) for each in inputs[inputs >= 0])
     shapes = [each for each in firsts if isinstance(each, list) and all(type(size) is int for size in each)]
     return max(shapes, key=math.prod, default=[])

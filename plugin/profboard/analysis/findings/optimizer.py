@@ -6,7 +6,7 @@ from profboard.analysis.findings.budget import Budget, Factors, Finding
 from profboard.analysis.findings.host import real_pauses
 from profboard.analysis.idle.calls import SHORTEST_PAUSE_NS
 from profboard.analysis.shared.replay.worker import Change, HostChange, WorkChange
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, sorted_unique
 from profboard.model.events import Kind, Phase
 from profboard.model.nesting import outermost
 from profboard.model.roles import Role
@@ -30,7 +30,7 @@ def optimizer_loop(budget: Budget) -> Finding | None:
         phases &= host.covered(Role.OPTIMIZER_STEP)
         rows = rows[phases.locate(host.start[rows]) >= 0]
     single, batched = (rows[host.having(role, rows)] for role in (Role.PARAMETER_UPDATE, Role.BATCHED_UPDATE))
-    updating = max(len(np.unique(phases.locate(host.start[single]))), 1)
+    updating = max(len(sorted_unique(phases.locate(host.start[single]))), 1)
     is_loop = len(single) >= _LEAST_CALLS * max(updating, len(batched))
     traffic_left = _traffic_left(budget, single if is_loop else batched)
     if host.having(Role.FUSED_UPDATE, batched).any() or not (is_loop or traffic_left != _ALL_LEFT):
@@ -80,5 +80,5 @@ def optimizer_loop(budget: Budget) -> Finding | None:
 
 def _traffic_left(budget: Budget, updates: Ints) -> Factors:
     """Each kind of update is one pass over the parameters."""
-    passes = len(np.unique(budget.profile.host.name[updates]))
+    passes = len(sorted_unique(budget.profile.host.name[updates]))
     return _ADAM_LEFT if passes >= 4 else _MOMENTUM_LEFT if passes >= 2 else _ALL_LEFT

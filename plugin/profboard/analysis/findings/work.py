@@ -9,7 +9,7 @@ from profboard.analysis.findings.budget import Budget
 from profboard.analysis.shared.replay.targets import backward_nodes, begin_in, joined
 from profboard.analysis.shared.replay.worker import Change, HostChange, WorkChange
 from profboard.facts.source import call_paths, device_credit, host_credit, module_class
-from profboard.model.arrays import Ints, sum_by
+from profboard.model.arrays import Ints, sorted_unique, sum_by
 from profboard.model.intervals import NEVER, Intervals
 from profboard.model.nesting import outermost
 from profboard.model.roles import Role
@@ -41,7 +41,7 @@ class Work:
         return Work(self.budget, joined(self.time, {thread: each - checks for thread, each in nodes.items()}))
 
     def __or__(self, other: "Work") -> "Work":
-        return Work(self.budget, joined(self.time, other.time), np.union1d(self.kernels, other.kernels))
+        return Work(self.budget, joined(self.time, other.time), sorted_unique(self.kernels, other.kernels))
 
     @property
     def on_host(self) -> Intervals:

@@ -20,7 +20,7 @@ from profboard.facts.edges import (
 from profboard.facts.scope import Scope
 from profboard.facts.streams import is_approximate
 from profboard.facts.threads import thread_segments
-from profboard.model.arrays import NONE, Ints, Mask, group_rows, largest_by, lookup, sum_by
+from profboard.model.arrays import NONE, Ints, Mask, group_rows, largest_by, lookup, sorted_unique, sum_by
 from profboard.model.events import Kind
 from profboard.model.nesting import enclosing, nearest
 from profboard.model.profile import Profile
@@ -196,7 +196,7 @@ def _host_parts(scope: Scope, path: Path) -> tuple[Ints, Ints, Ints, Ints]:
     by_kind[[Kind.OPERATOR, Kind.OPERATOR_PART, Kind.COMMUNICATION]] = _CATEGORY["operators"]
     by_kind[Kind.RUNTIME] = _CATEGORY["runtime"]
     parts: list[tuple[Ints, ...]] = [(np.zeros(0, np.int64),) * 3]
-    for thread in np.unique(path.where[path.link == Link.THREAD]).tolist():
+    for thread in sorted_unique(path.where[path.link == Link.THREAD]).tolist():
         left = path.time.where((path.link == Link.THREAD) & (path.where == thread))
         collectives = host.covered(host.having(Role.HOST_COLLECTIVE) & (host.track == thread))
         known = {

@@ -13,7 +13,7 @@ from profboard.facts.gaps import driving_threads
 from profboard.facts.scope import Scope
 from profboard.facts.source import call_paths, host_credit, nested_frames
 from profboard.facts.threads import event_names, host_threads, thread_segments
-from profboard.model.arrays import Floats, Ints, lookup, max_by, smallest
+from profboard.model.arrays import Floats, Ints, lookup, max_by, smallest, sorted_unique
 from profboard.model.derived import derived
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
@@ -217,7 +217,7 @@ def queue_slices(scope: Scope, count: int) -> Queue:
     if scope.device is None:
         return Queue([])
     start, end = scope.windows.start[0], scope.windows.end[-1]
-    bounds = np.unique(np.linspace(start, max(start, end), count + 1).round().astype(np.int64))
+    bounds = sorted_unique(np.linspace(start, max(start, end), count + 1).round().astype(np.int64))
     slices = Intervals(bounds[:-1], bounds[1:])
     idle = idle_time(scope).overlap(slices.start, slices.end) / np.diff(bounds)
     columns = (slices.start, slices.end, *depth_ranges(scope.profile, scope.device, slices), idle)

@@ -12,7 +12,7 @@ from profboard.facts.memory_origins import operator_names
 from profboard.facts.phases import steps_and_phases
 from profboard.facts.role_totals import older_memory, role_totals
 from profboard.facts.scope import Scope
-from profboard.model.arrays import NONE, Ints
+from profboard.model.arrays import NONE, Ints, sorted_unique
 from profboard.model.events import Phase
 
 _MOST_PERIODS = 400
@@ -69,7 +69,7 @@ def curve(scope: Scope, ledger: Ledger, window: Window, buckets: int | None) -> 
     else:
         edges = np.linspace(window.start_ns, window.end_ns, buckets + 1)[1:-1].astype(np.int64)
         cuts = np.searchsorted(ledger.rows, np.searchsorted(memory.time, edges))
-        kept = _extremes(ledger, np.unique(np.r_[part.start, cuts, part.stop]).tolist())
+        kept = _extremes(ledger, sorted_unique(part.start, cuts, part.stop).tolist())
     if part.start > 0:
         kept = np.r_[part.start - 1, kept]
     rows, unknown = ledger.rows[kept], np.full(len(kept), NONE)

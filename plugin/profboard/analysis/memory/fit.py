@@ -17,7 +17,17 @@ from profboard.facts.phases import default_steps_and_phases, steps_and_phases
 from profboard.facts.role_totals import module_nesting, older_memory
 from profboard.facts.scope import Scope
 from profboard.facts.source import module_class
-from profboard.model.arrays import Floats, Ints, among, group_rows, lookup, max_by, min_by, sum_by
+from profboard.model.arrays import (
+    Floats,
+    Ints,
+    among,
+    group_rows,
+    lookup,
+    max_by,
+    min_by,
+    sorted_unique,
+    sum_by,
+)
 from profboard.model.events import MemoryKind, Phase
 from profboard.model.names import fits
 from profboard.model.nesting import nearest
@@ -163,7 +173,7 @@ def rows_around_peak(scope: Scope, ledger: Ledger, window: Window, peak: int) ->
         bounds = ends[max(at - _NEAR_PASSES, 0)], ends[min(at + _NEAR_PASSES, len(ends) - 1)]
     if bounds:
         rows = rows[slice(*np.searchsorted(rows, np.searchsorted(profile.memory.time, bounds)))]
-    return np.union1d(rows, [peak]) if peak not in rows else rows
+    return sorted_unique(rows, [peak]) if peak not in rows else rows
 
 
 class _Job:
@@ -298,7 +308,9 @@ class _Job:
     def _modules(self) -> dict[int, tuple[str, str]]:
         """The name and class of each module that made activations, by its path."""
         found = origins(self.profile)
-        paths = np.unique(module_nesting(self.profile, np.unique(found.path[self.held.born[self._kept]]))[1])
+        paths = sorted_unique(
+            module_nesting(self.profile, sorted_unique(found.path[self.held.born[self._kept]]))[1]
+        )
         names = [found.paths.module_name(path) or "" for path in paths.tolist()]
         return {
             path: (name, module_class(self.profile, name))

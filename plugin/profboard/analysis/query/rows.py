@@ -16,7 +16,7 @@ from profboard.facts.memory import find_window, ledger, place_names
 from profboard.facts.memory_origins import origins, recording_of
 from profboard.facts.scope import Scope
 from profboard.facts.source import call_paths, device_credit, host_credit, nested_frames
-from profboard.model.arrays import NONE, Ints, Mask, lookup
+from profboard.model.arrays import NONE, Ints, Mask, lookup, sorted_unique
 from profboard.model.events import Events, Kind, MemoryKind
 from profboard.model.nesting import enclosing, innermost
 from profboard.sql.columns import Values, texts
@@ -140,7 +140,7 @@ class TimelineRows(EventRows):
         runs = np.concatenate(
             [
                 first + events.start[first:end].searchsorted(bounds)
-                for first, end in pairwise(np.unique(edges))
+                for first, end in pairwise(sorted_unique(edges))
             ]
         )
         # Steps that follow each other make one run.

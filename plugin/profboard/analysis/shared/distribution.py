@@ -9,7 +9,16 @@ from profboard.analysis.result import Result, us
 from profboard.facts.calls import labels
 from profboard.facts.scope import Scope
 from profboard.facts.source import call_paths, device_credit, has_stacks, host_credit
-from profboard.model.arrays import Ints, count_by, group_rows, largest_by, lookup, smallest, sum_by
+from profboard.model.arrays import (
+    Ints,
+    count_by,
+    group_rows,
+    largest_by,
+    lookup,
+    smallest,
+    sorted_unique,
+    sum_by,
+)
 from profboard.model.units import counted, format_time
 
 _MOST_BINS, _MOST_POINTS, _MOST_OUTLIERS = 30, 200, 10
@@ -111,7 +120,7 @@ def _distribution(
             f"The {len(ids):,} calls take from {format_time(shortest)} to {format_time(longest)}, "
             f"with a median of {format_time(median)}."
         )
-    if (distinct := len(np.unique(shapes[shapes >= 0]))) > 1:
+    if (distinct := len(sorted_unique(shapes[shapes >= 0]))) > 1:
         answer += f" They have {distinct:,} different input shapes."
     outliers = [
         _outlier(scope, int(ids[at]), time[at], usual[at]) for at in odd[smallest(-excess, _MOST_OUTLIERS)]
@@ -152,7 +161,7 @@ def _bins(ids: Ints, time: Ints) -> list[Bin]:
     edges = np.linspace(low, high, count + 1)
     if high > _LINEAR_RANGE * low > 0:
         edges = np.geomspace(low, high, count + 1)
-    edges = np.r_[np.unique(edges[:-1].round()), high]
+    edges = np.r_[sorted_unique(edges[:-1].round()), high]
     size, of_call = len(edges) - 1, np.searchsorted(edges[1:-1], time, "right")
     calls, totals = count_by(of_call, size).tolist(), sum_by(of_call, time, size)
     longest = lookup(ids, largest_by(of_call, time, size)).tolist()

@@ -19,6 +19,7 @@ from profboard.model.arrays import (
     lookup,
     ordinals,
     rows_by,
+    sorted_unique,
 )
 from profboard.model.details import Parallelism, Signature
 
@@ -105,7 +106,7 @@ def _groups(job: Job, callers: list[Ints]) -> tuple[list[Group], Ints]:
     groups: list[Group] = []
     group = np.full(len(job.signatures), NONE)
     for (_, key), signatures in found.items():
-        workers = np.unique(np.concatenate([callers[at] for at in signatures]))
+        workers = sorted_unique(np.concatenate([callers[at] for at in signatures]))
         first, group[signatures] = job.signatures[signatures[0]], len(groups)
         seen = tuple(rank for at in workers.tolist() if (rank := job.members[at].summary.rank) is not None)
         ranks = key if isinstance(key, tuple) and key else seen
@@ -141,7 +142,7 @@ def _stages(job: Job, groups: list[Group], group: Ints, callers: list[Ints]) -> 
     begins_by_sending[linked] = calls.sends[rows[at]] > 0
 
     # A group of its own lists a pipeline whole. In the group of all ranks, only the sends show who is linked.
-    own_groups = [groups[at] for at in np.unique(group[is_link & (group >= 0)]).tolist()]
+    own_groups = [groups[at] for at in sorted_unique(group[is_link & (group >= 0)]).tolist()]
     own_groups = [each for each in own_groups if 0 < len(each.ranks) == each.size != job.world_size]
     links = [callers[at] for at in np.flatnonzero(is_link) if len(callers[at]) == 2]
     edges = np.array([*links, *((each.workers[0], at) for each in own_groups for at in each.workers)], int)
@@ -201,7 +202,7 @@ def _stages_by_groups(
     """Where sends do not name their peers, a stage is the ranks that share other collectives."""
     if begins_by_sending[linked].all() or not begins_by_sending[linked].any():
         return np.zeros(len(linked), np.int64)
-    others = (groups[at].workers for at in np.unique(group[~is_link & (group >= 0)]).tolist())
+    others = (groups[at].workers for at in sorted_unique(group[~is_link & (group >= 0)]).tolist())
     # A group with the first stage and another is one of the whole model.
     edges = [(each[0], at) for each in others if len(set(begins_by_sending[each])) == 1 for at in each]
     one, other = np.array(edges, int).reshape(-1, 2).T
@@ -322,7 +323,7 @@ def grid(layout: Layout) -> tuple[Ints, Ints, Parallelism | None]:
         if each.parallelism == inner:
             leader[each.workers] = each.workers[0]
     within = ordinals(leader)
-    leaders = np.unique(leader)
+    leaders = sorted_unique(leader)
     column = np.zeros(size, np.int64)
     column[leaders] = ordinals(stage[leaders])
     return stage * (within.max() + 1) + within, column[leader], inner

@@ -19,6 +19,7 @@ from profboard.model.arrays import (
     min_by,
     ordinals,
     rows_by,
+    sorted_unique,
 )
 
 _SAME_SIZE_FOR_ALL = ("all_reduce", "broadcast", "reduce")
@@ -87,7 +88,7 @@ def _place_by_time(job: Job, sure: Ints, run: Ints, leader: Ints, unsure: Mask, 
     lengths = np.bincount(run)
     rows_of = rows_by(run, len(lengths))
     guessed: dict[tuple[int, int], int] = {}
-    for number in sorted(np.unique(run[unsure]).tolist(), key=lambda number: -lengths[number]):
+    for number in sorted(sorted_unique(run[unsure]).tolist(), key=lambda number: -lengths[number]):
         own, led = rows_of[number], rows_of[leader[number]]
         one, other = int(job.worker[own[0]]), int(job.worker[led[0]])
         if one == other:
@@ -122,10 +123,10 @@ def _nearest(times: Ints, among: Ints) -> Ints:
 
 def _best_shift(own: Ints, led: Ints, recorded: int) -> tuple[int, int]:
     """By how many calls, and how much time, to move one series of ends so that it has the other's rhythm."""
-    sample = np.unique(np.linspace(0, len(own) - 1, _SAMPLE_CALLS).astype(int))
+    sample = sorted_unique(np.linspace(0, len(own) - 1, _SAMPLE_CALLS).astype(int))
     middle, near = len(own) // 2, np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
     by_clock = int(_nearest(own[[middle]] + recorded, led)[0]) - middle
-    shifts = np.unique(np.r_[near, near + by_clock, near + len(led) - len(own)])
+    shifts = sorted_unique(near, near + by_clock, near + len(led) - len(own))
     shifts = shifts[(shifts + middle >= 0) & (shifts + middle < len(led))]
     at = sample + shifts[:, None]
     gaps = np.where((at >= 0) & (at < len(led)), led[np.clip(at, 0, len(led) - 1)] - own[sample], np.nan)

@@ -33,7 +33,7 @@ from profboard.facts.source import (
     nested_frames,
     source_of,
 )
-from profboard.model.arrays import NONE, Ints, count_by, largest_by, lookup, sum_by
+from profboard.model.arrays import NONE, Ints, count_by, largest_by, lookup, sorted_unique, sum_by
 from profboard.model.names import MODULE_PREFIX, describe_frame, frame_label, is_module
 from profboard.model.nesting import nearest, self_times
 from profboard.model.profile import Profile
@@ -149,7 +149,7 @@ def source(
             nodes=nodes,
         )
     tree = call_tree(scope, libraries)
-    used = np.union1d([0], np.flatnonzero((tree.total > 0).any(axis=1) | (tree.calls > 0)))
+    used = sorted_unique([0], np.flatnonzero((tree.total > 0).any(axis=1) | (tree.calls > 0)))
     rows = _largest_paths(scope, tree, used, limit)
     functions, modules = _BottomUp(tree), Modules(scope)
     weights = get_args(Weight)[: 3 if scope.knows_device_time else 1]
@@ -191,7 +191,7 @@ def callers(scope: Scope, function: str, libraries: bool, limit: int | None) -> 
     names = np.array(tree.branches.names, object)
     is_called = names == function
     is_called |= (names == BACKWARD) & is_called[tree.branches.parent]
-    leading = np.union1d([0], np.flatnonzero(tree.branches.totals(is_called.astype(np.int64))))
+    leading = sorted_unique([0], np.flatnonzero(tree.branches.totals(is_called.astype(np.int64))))
     rows = _largest_paths(scope, tree, leading, limit)
     return Callers(rows, len(leading) - len(rows))
 
@@ -237,7 +237,7 @@ class _BottomUp:
     def rows(self, scope: Scope, nodes: Ints) -> list[BottomUpRow]:
         calls = sum_by(self.of_node, self.tree.calls, len(self.names))
         longest = longest_calls(scope.profile, self.of_node, self.tree.longest, len(self.names))
-        at = np.unique(self.of_node[nodes[~self.is_backward[nodes]]])
+        at = sorted_unique(self.of_node[nodes[~self.is_backward[nodes]]])
         at = at[np.lexsort([-self.own[at, HOST], -self.own[at, DEVICE]])]
         names = [self.names[each] for each in at]
         return [
@@ -339,7 +339,7 @@ def _largest_function(scope: Scope, table: _BottomUp, weight: int) -> _Candidate
     # Of the functions above and under it with most of that time, the user's or else the innermost tells most.
     is_top = table.of_node == top
     related = (nearest(table.parent, is_top) >= 0) | (tree.branches.totals(is_top.astype(np.int64)) > 0)
-    alike = np.unique(table.of_node[related & ~leads[top]])
+    alike = sorted_unique(table.of_node[related & ~leads[top]])
     alike = alike[~leads[alike] & (cost[alike] > _MOST * cost[top])].tolist()
     named = min(alike, key=lambda row: (kinds[row] != "user", cost[row], -row), default=top)
     stack = tree.branches.stack(int(np.where(table.of_node == named, tree.total[:, weight], -1).argmax()))

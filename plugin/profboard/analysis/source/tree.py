@@ -13,7 +13,7 @@ from profboard.facts.gaps import driving_threads
 from profboard.facts.scope import Scope
 from profboard.facts.source import Credit, Paths, call_paths, device_credit, nested_frames
 from profboard.facts.threads import host_threads, thread_segments
-from profboard.model.arrays import NONE, Ints, Mask, count_by, largest_by, lookup, sum_by
+from profboard.model.arrays import NONE, Ints, Mask, count_by, largest_by, lookup, sorted_unique, sum_by
 from profboard.model.derived import derived
 from profboard.model.intervals import Intervals
 from profboard.model.names import is_module, parse_frame
@@ -183,7 +183,7 @@ def unfolded(profile: Profile) -> list[bool]:
         return [True] * len(paths)
     modules = paths.module == np.arange(len(paths))
     in_loop, above = np.zeros(len(paths), bool), paths.parent[modules]
-    while len(above := np.unique(above[above >= 0])):
+    while len(above := sorted_unique(above[above >= 0])):
         in_loop[above] = True
         above = paths.parent[above]
     in_loop &= paths.module < 0

@@ -10,7 +10,7 @@ from profboard.analysis.trace.window import check_window
 from profboard.facts.edges import Link, choose_step, critical_path
 from profboard.facts.scope import Scope
 from profboard.facts.streams import is_approximate
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, sorted_unique
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
 from profboard.model.profile import Profile
@@ -56,7 +56,7 @@ def highlight(scope: Scope, start: int | None, end: int | None) -> PathHighlight
     work: Ints = where[leg == Link.WORK]
     ids, lengths = [work + profile.first_id(profile.device)], [(ends - begins)[leg == Link.WORK]]
     intervals, least_gap = [], (min(end, profile.end_ns) - max(start, 0)) * _JOINED_SHARE
-    for number in np.unique(track[shown]).tolist():
+    for number in sorted_unique(track[shown]).tolist():
         here = Intervals(np.maximum(begins[track == number], start), np.minimum(ends[track == number], end))
         apart = np.flatnonzero(here.start[1:] - here.end[:-1] > least_gap)
         bounds = here.start[np.r_[0, apart + 1]].tolist(), here.end[np.r_[apart, -1]].tolist()
@@ -71,7 +71,7 @@ def highlight(scope: Scope, start: int | None, end: int | None) -> PathHighlight
     return PathHighlight(
         steps.names[chosen] if steps.recorded else None,
         is_approximate(profile),
-        places_of(profile, np.unique(longest).tolist()),
+        places_of(profile, sorted_unique(longest).tolist()),
         sorted(intervals[:MOST_INTERVALS], key=lambda each: each.start_ns),
     )
 

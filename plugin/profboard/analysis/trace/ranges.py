@@ -6,7 +6,7 @@ import numpy as np
 from profboard.analysis.result import Result, us
 from profboard.analysis.trace.index import CATEGORIES, category_codes
 from profboard.analysis.trace.window import check_window
-from profboard.model.arrays import Ints, count_by, group_rows, largest_by, lookup, sum_by
+from profboard.model.arrays import Ints, count_by, group_rows, largest_by, lookup, sorted_unique, sum_by
 from profboard.model.events import Events, Kind
 from profboard.model.intervals import Intervals
 from profboard.model.nesting import uncrossed_ends
@@ -53,7 +53,7 @@ def without_annotated_work(
     if table is not profile.marks:
         return length, length
     is_annotation, work = table.kind == Kind.ANNOTATION, np.zeros(len(rows), np.int64)
-    for track in np.unique(table.track[rows[is_annotation[rows]]]).tolist():
+    for track in sorted_unique(table.track[rows[is_annotation[rows]]]).tolist():
         on_stream, at = profile.device.rows_of(track), table.track[rows] == track
         busy = Intervals.union(profile.device.start[on_stream], profile.device.end[on_stream])
         work[at] = busy.overlap(start[at], start[at] + length[at])

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import msgspec
 import numpy as np
 
-from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup
+from profboard.model.arrays import NONE, Ints, Mask, group_rows, lookup, sorted_unique
 from profboard.model.details import Inputs
 from profboard.model.events import Kind
 from profboard.model.graphs import Capture, CapturedNode, CapturedOperator, Grid
@@ -67,7 +67,7 @@ class _Reader:
 
     def _recorded_launches(self) -> dict[int, _LaunchArguments]:
         """By the number of the record."""
-        records, found = np.unique(self.profile.host.record[self.calls]), {}
+        records, found = sorted_unique(self.profile.host.record[self.calls]), {}
         records = records[records >= 0]
         for record, text in zip(records.tolist(), self.profile.records.raw(records), strict=True):
             try:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from profboard.model.arrays import NONE, Ints, lookup, sum_by
+from profboard.model.arrays import NONE, Ints, lookup, sorted_unique, sum_by
 from profboard.model.details import Device, Environment, Stages
 from profboard.model.diagnostics import Diagnostic
 from profboard.model.events import HostEvents, Kind, Phases
@@ -73,7 +73,7 @@ def _phases(host: HostEvents, tracks: int) -> Phases:
     """The outermost phase events, as in Paddle's own summary: a layer that a layer calls is not a phase."""
     rows = np.flatnonzero(outermost(host, host.kind >= terms.PHASE_KINDS))
     time = sum_by(host.track[rows], host.duration[rows], tracks)
-    stepping = np.unique(host.track[host.of_kind(Kind.STEP)])
+    stepping = sorted_unique(host.track[host.of_kind(Kind.STEP)])
     candidates = stepping if time[stepping].any() else np.arange(tracks)
     if len(rows):
         rows = rows[host.track[rows] == candidates[time[candidates].argmax()]]

@@ -15,7 +15,17 @@ from profboard.facts.attribution import Cause, attribute
 from profboard.facts.coverage import find_coverage
 from profboard.facts.edges import PARALLEL_FEEDERS, has_parallel_feeders
 from profboard.facts.scope import Scope
-from profboard.model.arrays import NONE, Floats, Ints, count_by, group_rows, largest_by, lookup, max_by
+from profboard.model.arrays import (
+    NONE,
+    Floats,
+    Ints,
+    count_by,
+    group_rows,
+    largest_by,
+    lookup,
+    max_by,
+    sorted_unique,
+)
 from profboard.model.derived import derived
 from profboard.model.events import Kind
 from profboard.model.intervals import Intervals
@@ -250,7 +260,7 @@ class Replay:
             self._durations(each, self._overhead)[:, : len(graph.link)] for each in ((), changes)
         )
         is_unblocked = np.isinf(after)
-        calls = np.unique(graph.call[is_unblocked.any(axis=0)])
+        calls = sorted_unique(graph.call[is_unblocked.any(axis=0)])
         waited = (self.scope.profile.host.end[calls] - self.scope.profile.host.start[calls]).sum()
         total = (before - after)[~is_unblocked].sum() + waited
         return float(total * self._scale * self._unprofiled_scale / len(worker.steps))

@@ -10,7 +10,7 @@ import numpy as np
 from profboard.analysis.shared.replay.worker import Change, HostChange, WorkChange, Worker
 from profboard.errors import UsageError
 from profboard.facts.source import module_class, nested_frames
-from profboard.model.arrays import Floats, Ints, Mask, lookup, order_by, sum_by
+from profboard.model.arrays import Floats, Ints, Mask, lookup, order_by, sorted_unique, sum_by
 from profboard.model.events import Events, HostEvents, Kind, Phase
 from profboard.model.intervals import NEVER, Intervals
 from profboard.model.names import MODULE_PREFIX, fits, function_name, is_module, parse_frame
@@ -154,7 +154,7 @@ def _captured_work(worker: Worker, kind: str) -> dict[str, Ints]:
         operator = profile.device.operator[work]
         while (is_replayed := host.having(Role.REPLAYED, operator)).any():
             work, operator = work[is_replayed], operator[is_replayed]
-            for name in np.unique(host.name[operator]).tolist():
+            for name in sorted_unique(host.name[operator]).tolist():
                 found[profile.names[name]].append(work[host.name[operator] == name])
             operator = host.parent[operator]
     elif kind in IN_STACKS:
@@ -165,7 +165,7 @@ def _captured_work(worker: Worker, kind: str) -> dict[str, Ints]:
             for frame in profile.stacks[stack]:
                 if is_module(frame) == (kind == "module"):
                     found[frame.removeprefix(MODULE_PREFIX)].append(rows)
-    return {name: np.unique(np.concatenate(parts)) for name, parts in found.items()}
+    return {name: sorted_unique(*parts) for name, parts in found.items()}
 
 
 def _launches(worker: Worker) -> tuple[Ints, Ints]:
@@ -192,7 +192,7 @@ def _of_names(worker: Worker, kind: str, wanted: set[str], factor: float) -> Cha
         return Change(work=(WorkChange(rows[profile.device.of_family(*wanted)[rows]], factor),))
     named = [
         at
-        for at in np.unique(table.name[rows]).tolist()
+        for at in sorted_unique(table.name[rows]).tolist()
         if profile.names[at].removeprefix(MODULE_PREFIX) in wanted
     ]
     rows = rows[np.isin(table.name[rows], named)]
@@ -210,7 +210,8 @@ def _of_names(worker: Worker, kind: str, wanted: set[str], factor: float) -> Cha
 
 def by_thread(table: Events, rows: Ints) -> dict[int, Intervals]:
     return {
-        each: table.covered(rows[table.track[rows] == each]) for each in np.unique(table.track[rows]).tolist()
+        each: table.covered(rows[table.track[rows] == each])
+        for each in sorted_unique(table.track[rows]).tolist()
     }
 
 

@@ -10,7 +10,7 @@ from profboard.facts.attribution import LONGEST_LATENCY_NS, loading_time
 from profboard.facts.edges import Link, find_edges
 from profboard.facts.overhead import thread_overhead, unit_ns
 from profboard.facts.scope import Scope
-from profboard.model.arrays import NONE, Floats, Ints, Mask, find, largest_by, lookup, sum_by
+from profboard.model.arrays import NONE, Floats, Ints, Mask, find, largest_by, lookup, sorted_unique, sum_by
 from profboard.model.intervals import NEVER, Intervals
 from profboard.model.roles import Role
 
@@ -91,7 +91,7 @@ class Worker:
         along = np.flatnonzero(graph.link == Link.THREAD)
         threads = graph.thread[graph.target[along]]
         self.thread_edges = {
-            each: along[threads == each] for each in np.unique(threads).tolist() if each != NONE
+            each: along[threads == each] for each in sorted_unique(threads).tolist() if each != NONE
         }
         self._overheads = {
             each: thread_overhead(profile, each, self.begin, self.end) for each in self.thread_edges
@@ -150,7 +150,7 @@ class Worker:
         """The collectives that begin at these points first waited so long for other workers."""
         on_device, graph = points < self.size, self.graph
         self._lasting[points[on_device]] -= waits[on_device]
-        for thread in np.unique(graph.thread[points[~on_device]]).tolist():
+        for thread in sorted_unique(graph.thread[points[~on_device]]).tolist():
             here = graph.thread[points] == thread
             waiting = Intervals.union(graph.time[points[here]], graph.time[points[here]] + waits[here])
             self._waiting[thread] = self._waiting.get(thread, NEVER) | waiting

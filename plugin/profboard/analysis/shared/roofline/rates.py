@@ -13,7 +13,7 @@ from profboard.analysis.shared.roofline.peaks import Peaks, Supplied, find_peaks
 from profboard.facts.activity import device_activity
 from profboard.facts.calls import labels
 from profboard.facts.scope import Scope
-from profboard.model.arrays import Ints, Mask, count_by, group_rows, lookup, sum_by
+from profboard.model.arrays import Ints, Mask, count_by, group_rows, lookup, sorted_unique, sum_by
 from profboard.model.derived import derived
 from profboard.model.details import Cost
 from profboard.model.events import Events, Kind
@@ -105,7 +105,7 @@ def _enclosing(events: Events, outer: Ints, rows: Ints) -> Ints:
 def _backends(profile: Profile, products: Ints, owner: Ints) -> Ints:
     """Where one inner operator launches the kernels, as `cudnn_convolution` does, the work is its own."""
     host = profile.host
-    backends = np.unique(owner[host.having(Role.BACKEND, owner)])
+    backends = sorted_unique(owner[host.having(Role.BACKEND, owner)])
     product = _enclosing(host, products, backends)
     alone = lookup(count_by(product, len(products)), product) == 1
     moved = products.copy()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from profboard.analysis.trace.export.extent import Extent
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, without
 from profboard.model.profile import Profile
 
 MODELLED_CATEGORIES = ("ac2g", "async", "async_gpu", "async_cpu_to_gpu", "fwdbwd", "forward_backward")
@@ -39,7 +39,7 @@ def arrow_ends(profile: Profile, extent: Extent) -> ArrowEnds:
     backward = extent.host[np.isin(host.forward[extent.host], extent.host)]
     # A node and the engine's range around it have the same forward operator. PyTorch points at the node.
     around = host.parent[backward][host.forward[host.parent[backward]] == host.forward[backward]]
-    backward = np.setdiff1d(backward, around)
+    backward = without(backward, around)
     tails = np.r_[device.launch[work], host.forward[backward]]
 
     def column(of_host: Ints, of_device: Ints) -> Ints:

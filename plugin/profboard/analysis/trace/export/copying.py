@@ -11,7 +11,7 @@ from msgspec import Raw
 
 from profboard.analysis.trace.export.arrows import MODELLED_CATEGORIES, ArrowEnds
 from profboard.analysis.trace.export.extent import Extent
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, sorted_unique
 from profboard.model.events import Kind
 from profboard.model.profile import Profile
 
@@ -71,7 +71,7 @@ class Copier:
         pairs = self._extent.marks[marks.kind[self._extent.marks] == Kind.OTHER]
         closing = marks.end_record[pairs]
         wanted = [record[rows] for rows, record, _, _ in self._tables()]
-        numbers = np.unique(np.concatenate([*wanted, closing[closing >= 0]]))
+        numbers = sorted_unique(*wanted, closing[closing >= 0])
         lengths = dict(zip(marks.record[pairs].tolist(), marks.duration[pairs].tolist(), strict=True))
         by_record = np.argsort(ends.record, kind="stable")
         bounds = np.searchsorted(numbers, records.firsts).tolist()

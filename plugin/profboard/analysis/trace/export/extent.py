@@ -8,7 +8,7 @@ from profboard.analysis.trace.outline import step_window
 from profboard.analysis.trace.ranges import overlapping
 from profboard.analysis.trace.window import check_window
 from profboard.facts.scope import Scope
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, sorted_unique
 from profboard.model.events import Kind
 from profboard.model.profile import Profile
 
@@ -42,7 +42,7 @@ def of_step(scope: Scope) -> Extent:
     profile, (start, end) = scope.profile, step_window(scope)
     host = np.flatnonzero(scope.host_events)
     host_end = int(profile.host.end[host].max(initial=start + 1))
-    device = np.union1d(np.flatnonzero(scope.device_events), overlapping(profile.device, start, end))
+    device = sorted_unique(np.flatnonzero(scope.device_events), overlapping(profile.device, start, end))
     marks = overlapping(profile.marks, start, end)
     on_device = np.isin(profile.marks.kind[marks], [Kind.ANNOTATION, Kind.SYNC])
     marks = marks[on_device | (profile.marks.start[marks] < host_end)]

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from msgspec import Raw
 
-from profboard.model.arrays import Ints
+from profboard.model.arrays import Ints, without
 from profboard.model.nesting import find_parents, find_subtree_ends
 from profboard.model.records import side_thread
 
@@ -96,15 +96,15 @@ def _ns(microseconds: float) -> int:
 
 def _crossing(thread: Ints, start: Ints, end: Ints) -> Ints:
     """Rows without which the others nest: the shorter of two that cross, then the earlier of any left."""
-    kept = np.arange(len(start))
+    kept: Ints = np.arange(len(start))
     for takes_shorter in (True, False):
         after = find_subtree_ends(find_parents(thread[kept], start[kept], end[kept]))
         earlier, later = kept[after < len(kept)], kept[after[after < len(kept)]]
         crosses = (thread[earlier] == thread[later]) & (start[later] < end[earlier])
         earlier, later = earlier[crosses], later[crosses]
         is_shorter = end[later] - start[later] < end[earlier] - start[earlier]
-        kept = np.setdiff1d(kept, np.where(is_shorter & takes_shorter, later, earlier))
-    return np.setdiff1d(np.arange(len(start)), kept)
+        kept = without(kept, np.where(is_shorter & takes_shorter, later, earlier))
+    return without(np.arange(len(start)), kept)
 
 
 def _side_threads(thread: Ints, start: Ints, end: Ints) -> list[int]:
