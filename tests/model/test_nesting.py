@@ -40,6 +40,16 @@ def test_the_tree(trace):
     ]
 
 
+def test_a_run_of_siblings_takes_few_rounds(monkeypatch):
+    start = np.arange(20_000)
+    end = np.r_[len(start), start[1:] + 1]
+    rounds, flatnonzero = [], np.flatnonzero
+    monkeypatch.setattr(np, "flatnonzero", lambda mask: rounds.append(1) or flatnonzero(mask))
+    parent = nesting.find_parents(np.zeros(len(start), int), start, end)
+    assert parent.tolist() == [-1] + [0] * (len(start) - 1)
+    assert 0 < len(rounds) < 3 * np.log2(len(start))
+
+
 @given(traces())
 def test_self_time_is_never_negative_and_counts_no_instant_twice(trace):
     host = trace.profile().host

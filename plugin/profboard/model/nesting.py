@@ -18,22 +18,20 @@ def find_parents(track: Ints, start: Ints, end: Ints) -> Ints:
     parent = np.arange(-1, len(start) - 1, dtype=np.int32)
     parent[1:][track[1:] != track[:-1]] = NONE
 
-    # No event between a row and its present `parent` ever contains that row, so the halves can share them.
-    def climb(first: int, last: int) -> None:
+    def climb(rows: Ints, lowest: int) -> None:
+        """Each row skips what its present parent has skipped, so the rounds of a run of siblings are few."""
         # An event without length at the very end of another is its sibling.
-        reach = np.maximum(end[first:last], start[first:last] + 1)
-        rows = np.flatnonzero((end[first - 1 : last - 1] < reach) & (parent[first:last] >= 0))
-        reach, rows = reach.take(rows), rows + first
-        above = parent.take(rows)
-        while len(rows):
-            parent[rows] = above = parent.take(above)
-            is_open = np.flatnonzero((end.take(above) < reach) & (above >= 0))
-            rows, reach, above = rows.take(is_open), reach.take(is_open), above.take(is_open)
+        reach, above = np.maximum(end.take(rows), start.take(rows) + 1), parent.take(rows)
+        while len(is_open := np.flatnonzero((end.take(above) < reach) & (above >= lowest))):
+            rows, reach = rows.take(is_open), reach.take(is_open)
+            parent[rows] = above = parent.take(above.take(is_open))
 
-    if middle := (len(start) + 1) // 2:
-        first_half = begin(len(start), lambda: climb(1, middle))
-        climb(middle, len(start))
-        first_half()
+    middle = len(start) // 2
+    first_half = begin(len(start), lambda: climb(np.arange(middle), 0))
+    # Until the first half is done, a row that climbed into it would pass its rows one by one.
+    climb(np.arange(middle, len(start)), middle)
+    first_half()
+    climb(middle + np.flatnonzero(parent[middle:] < middle), 0)
     return parent
 
 
