@@ -8,6 +8,7 @@ import pytest
 from profboard.facts.scope import Scope
 from profboard.model.derived import derived
 from profboard.model.profile import Profile
+from profboard.store.disk import PROFILE
 from profboard.store.service import Store
 from profboard.views.base.paths import select_path
 from tests.support.samples import DEMO
@@ -58,6 +59,19 @@ def test_a_cached_value_brings_the_warnings_of_a_profile_that_is_not_opened(tmp_
     later = select_path(path)
     assert later.derive(step_names) == ["1"]
     assert wanted and set(wanted) <= set(later.warnings)
+
+
+def test_a_command_gets_a_large_file_s_value_from_the_loader_that_parses_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("profboard.store.service._MOST_OWN_BYTES", 0)
+    path = one_kernel().write(tmp_path / "w.json")
+    selection = select_path(path)
+    assert (selection.derive(step_names), calls) == (["1"], [])
+    entry = selection.store.cache.entry(selection.span.main)
+    assert len(entry.get(PROFILE).device) == 1
+
+    entry.remove(PROFILE)
+    assert select_path(path).derive(step_names) == ["1"]
+    assert not entry.has(PROFILE)
 
 
 def test_a_damaged_file_is_parsed_once_too(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from profboard.errors import ChangedError, UnreadableError
 from profboard.facts.scope import Scope
 from profboard.logdir.catalog import ProfileFile
 from profboard.logdir.files import File
+from profboard.model.background import begin
 from profboard.model.diagnostics import Diagnostic, Problem
 from profboard.model.graphs import Capture
 from profboard.model.profile import Profile
@@ -142,10 +143,14 @@ class Job:
         entry.check_writable()
         if entry.get(PROFILE) is None:
             profile, has_grown = self.parse(on_progress)
-            (entry.provisional if has_grown else entry).write(PROFILE, profile)
             if has_grown:
+                entry.provisional.write(PROFILE, profile)
                 return
-            del profile
+            written = begin(profile.event_count, functools.partial(entry.write, PROFILE, profile))
+            if self.wanted and not is_huge(profile):
+                self._derive([(None, self.wanted)], profile)
+            written()
+            del profile, written
         if self.wanted:
             self._derive([(None, self.wanted)])
         if self.prepare:
@@ -234,8 +239,11 @@ class Job:
         except OSError as error:
             _log.warning("profboard cannot use the cache %s: %s.", self.entry.remote, error.strerror or error)
 
-    def _derive(self, derivations: list[tuple[Callable[[Scope], object] | None, Derivation[Any]]]) -> None:
-        profile = None
+    def _derive(
+        self,
+        derivations: list[tuple[Callable[[Scope], object] | None, Derivation[Any]]],
+        profile: Profile | None = None,
+    ) -> None:
         for condition, derivation in derivations:
             if self.entry.has(derivation.name):
                 continue

@@ -116,6 +116,9 @@ class Store:
         the open profile, where the analyses that call the function find it.
         """
         if not derivation.takes_profile:
+            if self._patience is None and len(files) == 1 and self._needs_loader(files[0], derivation):
+                # The loader works the value out while it writes the profile.
+                self._derive_in_loaders(derivation, list(files), 1, None)
             return self._derive(derivation, files, lambda: self.profile(files))
         profile, plain = self.profile(files), Derivation(derivation.function)
         return once(
@@ -220,6 +223,10 @@ class Store:
         """A command has read a few small files before another process has started."""
         is_much = sum(map(weight, sources)) >= _MOST_OWN_BYTES
         return self._patience is not None or bool(self.cache.remote) or is_much
+
+    def _needs_loader(self, source: ProfileFile, wanted: Derivation[Any]) -> bool:
+        entry = self.cache.entry(source)
+        return self._wants_loaders([source]) and not (entry.has(PROFILE) or entry.has(wanted.name))
 
     def _loaders(self, source: ProfileFile) -> LoaderPool:
         return self._large_loaders if is_large(source) else self.small_loaders
