@@ -34,6 +34,16 @@ def test_json_is_what_python_gives(capsys, run):
     assert (printed["rows"][0]["name"], printed["rows"][0]["total_us"]) == (HOSTILE, 2500)
 
 
+@pytest.mark.parametrize("view", sorted(set(view_names()) - {"compare", "query"}))
+def test_a_large_file_s_loader_gives_the_same_answer(capsys, run, tmp_path, monkeypatch, view):
+    answers = []
+    for most_own_bytes in (1 << 30, 0):
+        monkeypatch.setattr("profboard.store.service._MOST_OWN_BYTES", most_own_bytes)
+        monkeypatch.setenv("PROFBOARD_CACHE", str(tmp_path / f"cache{most_own_bytes}"))
+        answers.append(output(capsys, view, run, "--format", "json"))
+    assert answers[0] == answers[1]
+
+
 def test_a_table_has_units_and_no_control_characters(capsys, run):
     printed = output(capsys, "kernels", run, "--worker", "b", "--step", "1")
     assert "2.50 ms" in printed and r"\x1b[2J[bold]<b>" in printed

@@ -111,10 +111,11 @@ def of_scope(
         @functools.wraps(function)
         def answer(selection: Selection, options: Chosen) -> Found:
             if options in first:
-                return selection.derive(function, None, options)
+                # A loader finds the function by its name, which is now the answer's.
+                return selection.derive(answer, None, options)
             return function(options.scope(selection), options)
 
-        answer.__dict__["prepare"] = [When(is_large, function, (options,)) for options in first]
+        answer.__dict__["prepare"] = [When(is_large, answer, (options,)) for options in first]
         return answer
 
     return decorate
