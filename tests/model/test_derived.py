@@ -30,6 +30,14 @@ def test_the_values_of_all_profiles_share_one_budget_and_go_by_their_last_use(mo
     assert made == list("abcb")
 
 
+def test_a_small_value_outlasts_larger_ones_that_were_used_later(monkeypatch):
+    monkeypatch.setattr(memo, "MOST_BYTES", 2.5 * MB)
+    owner = Owner()
+    for key, size in {"steps": 1, "a": MB, "b": MB, "c": MB}.items():
+        once(owner, key, lambda size=size: np.zeros(size, np.uint8))
+    assert [key for key in ("steps", "a", "b", "c") if recall(owner, key) is not None] == ["steps", "b", "c"]
+
+
 def test_making_room_for_a_loader_drops_large_values_and_keeps_the_rest():
     owner, profile = Owner(), Trace().profile()
     for key, value in {"profile": profile, "large": np.zeros(8 * MB, np.uint8), "small": b"x"}.items():

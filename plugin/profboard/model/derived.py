@@ -1,7 +1,7 @@
 """What the process keeps in memory: open profiles, and values derived from them, within one budget.
 
-Each value belongs to an owner, such as its profile, and goes with it. Beyond the budget, the values that were
-used longest ago go too. Callers share a value and must not change it.
+Each value belongs to an owner, such as its profile, and goes with it. Beyond the budget, values that are
+large and long unused go too. Callers share a value and must not change it.
 """
 
 import dataclasses
@@ -146,7 +146,9 @@ def _make_room(added_bytes: int) -> None:
         for at in reversed(profiles[-_PROFILES_BESIDE_THE_BUDGET:]):
             del held[at]
         excess = sum(each.size for each, _, _ in held) - _KEPT_SHARE * MOST_BYTES
-        for each, memo, key in held[:-1]:
+        # A small value, such as the steps, may have cost a pass over all events, and frees next to nothing.
+        now = next(_uses)
+        for each, memo, key in sorted(held[:-1], key=lambda item: (item[0].last_use - now) * item[0].size):
             if excess > 0:
                 del memo[key]
                 excess -= each.size

@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import mmap
 import os
+import platform
 import shutil
 import signal
 import sys
@@ -58,6 +59,12 @@ def release_pages() -> None:
     with _lock:
         for mapping in _leases if hasattr(mmap, "MADV_DONTNEED") else ():
             mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def release_freed_memory() -> None:
+    """glibc keeps the room of freed arrays for later ones, which can be a gigabyte."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _copy(file: IO[bytes], copy: IO[bytes]) -> None:

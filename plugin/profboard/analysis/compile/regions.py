@@ -68,8 +68,10 @@ class _RegionCalls:
 def regions(scope: Scope) -> list[Region]:
     """In the order in which they first ran."""
     profile = scope.profile
-    host, rows, found = profile.host, find_markers(profile).regions, _region_calls(profile)
-    duration = host.end[rows] - host.start[rows]
+    host, rows = profile.host, find_markers(profile).regions
+    if not len(rows):
+        return []
+    found, duration = _region_calls(profile), host.end[rows] - host.start[rows]
     eager_time = sum_by(found.region_of_eager, find_capture(profile).host_time[found.eager], len(rows))
     listed = []
     for name, calls in _by_name(scope, found.name):

@@ -271,8 +271,8 @@ def _earlier_work(scope: Scope) -> str:
     if not scope.has_steps or scope.chosen[0] or scope.device is None:
         return ""
     before = Intervals.between(int(scope.steps.host_start[0]), int(scope.steps.start[0]))
-    earlier = (before - idle_time(scope)).length
-    if earlier <= _NOTABLE_SHARE * scope.windows.length:
+    least = _NOTABLE_SHARE * scope.windows.length
+    if before.length <= least or (earlier := (before - idle_time(scope)).length) <= least:
         return ""
     return f"Device work that was launched before the first step ({format_time(earlier)}) is left out."
 
