@@ -42,6 +42,8 @@ class ActionReport(msgspec.Struct, frozen=True):
     calls: int | None = None
     places: dict[str, Place] = {}
     """Of the actions whose place is known."""
+    cut_short: tuple[str, ...] = ()
+    """The actions whose count stopped when another started inside them."""
 
 
 class ActionReports(msgspec.Struct, frozen=True):

@@ -122,6 +122,16 @@ def test_an_older_function_report_names_its_innermost_action():
     ]
 
 
+def test_an_action_whose_count_stops_at_an_inner_one_has_no_total():
+    """The file gives run_training_batch 0.003 s, although training_step takes 0.360 s inside it."""
+    result = profboard.load(DEMO / "lightning_advanced").actions()
+    totals = {row.name.rpartition(".")[2]: row.total_us for row in result.reports[0].rows}
+    assert totals["training_step"] == 360_000
+    unknown = {name for name, total in totals.items() if total is None}
+    assert {"run_training_epoch", "run_training_batch", "optimizer_step", "backward"} <= unknown
+    assert f"The time of {len(unknown)} actions is unknown" in result.answer
+
+
 def test_a_module_that_runs_in_two_actions_exceeds_neither(tmp_path):
     trace = Trace().range("[pl][profile]training_step", 0, 10).range("[pl][profile]validation_step", 20, 8)
     trace.range("[pl][module]net", 1, 8).range("[pl][module]net", 21, 6)

@@ -7,7 +7,7 @@ const NOTES: Record<Report["form"], string> = {
   short: "Indented actions are part of the one above. A short report has no calls and no total.",
   trace: "Lightning's ranges in a trace. An indented one is part of the one above it.",
   functions:
-    "Open an action for its functions, which are counted until another action starts inside it. Where rows are not indented, its time stops there too.",
+    "Open an action for its functions, which are counted until another action starts inside it. Where its time stops there too, its total is unknown.",
   excerpt: "Only the longest ranges of the last trace, as PyTorchProfiler prints them, with names cut short.",
 };
 

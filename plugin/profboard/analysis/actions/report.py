@@ -9,7 +9,7 @@ import msgspec
 from profboard.analysis.actions.rows import ActionRow, microseconds, reported_rows
 from profboard.analysis.result import Result
 from profboard.model.actions import ActionReport, ReportKind, Waiting
-from profboard.model.units import format_share, format_time
+from profboard.model.units import counted, format_share, format_time
 
 # Of the time in a rank's longest action.
 _LEAST_DELAY_SHARE = 0.05
@@ -163,8 +163,8 @@ def _totals(report: Report) -> dict[str, float]:
     """In a trace, an action has a row for each of its places."""
     totals: dict[str, float] = {}
     for row in report.rows:
-        if row.kind != "total":
-            totals[row.name] = totals.get(row.name, 0) + row.total_us
+        if row.kind != "total" and row.total_us is not None:
+            totals[row.name] = totals.get(row.name, 0) + row.known_us
     return totals
 
 
@@ -222,14 +222,20 @@ def _lead(report: Report) -> list[str]:
     single = _single_actions(report) or [row for row in report.rows if row.kind == "module"]
     if not single:
         return ["The report lists no actions."]
-    longest, total = max(single, key=lambda row: row.total_us), report.rows[0]
+    longest, total = max(single, key=lambda row: row.known_us), report.rows[0]
     where = ", ".join(filter(None, [report.stage, None if report.rank is None else f"rank {report.rank}"]))
     lead = f"In {where}, the" if where else "The"
-    sentence = f"{lead} longest single action is {longest.name}, at {_time(longest.total_us)}"
+    sentence = f"{lead} longest single action is {longest.name}, at {_time(longest.known_us)}"
+    if unknown := sum(row.total_us is None for row in report.rows):
+        return [
+            f"{lead} longest action whose time is known is {longest.name}, at {_time(longest.known_us)}.",
+            f"The time of {counted(unknown, 'action')} is unknown, because AdvancedProfiler stops counting "
+            "an action when another starts inside it. SimpleProfiler times them all.",
+        ]
     if longest.total_share is None:
         return [f"{sentence}."]
-    sentences = [f"{sentence}: {format_share(longest.total_share)} of {_time(total.total_us)}."]
-    if total.unaccounted_us and total.unaccounted_us > longest.total_us:
+    sentences = [f"{sentence}: {format_share(longest.total_share)} of {_time(total.known_us)}."]
+    if total.unaccounted_us and total.unaccounted_us > longest.known_us:
         sentences.append(f"{_time(total.unaccounted_us)} is unaccounted for.")
     return sentences
 
@@ -264,11 +270,11 @@ def _difference(comparison: Comparison, report: Report, stage_above: str | None)
 
 def _single_actions(report: Report) -> list[ActionRow]:
     """Those that spend less than half of their time in other actions."""
-    rows = [row for row in report.rows if row.kind == "action"]
+    rows = [row for row in report.rows if row.kind == "action" and row.total_us is not None]
     inner: dict[str | None, float] = defaultdict(float)
     for row in rows:
-        inner[row.parent] += row.total_us
-    return [row for row in rows if row.name not in inner or inner[row.name] < row.total_us / 2]
+        inner[row.parent] += row.known_us
+    return [row for row in rows if row.name not in inner or inner[row.name] < row.known_us / 2]
 
 
 def _time(time_us: float) -> str:
@@ -279,9 +285,9 @@ def _own_times(rows: list[ActionRow]) -> list[OwnTime]:
     times: dict[str, OwnTime] = {}
     for at, row in enumerate(rows):
         holds_rows = at + 1 < len(rows) and rows[at + 1].indent > row.indent
-        time = (0 if holds_rows else row.total_us) if row.unaccounted_us is None else row.unaccounted_us
+        time = (0 if holds_rows else row.known_us) if row.unaccounted_us is None else row.unaccounted_us
         # An action that holds only a few empty hooks is shown as itself.
-        is_rest = row.kind == "total" or time < _OWN_SHARE * row.total_us
+        is_rest = row.kind == "total" or time < _OWN_SHARE * row.known_us
         name = (
             "Outside all actions" if row.kind == "total" else f"Rest of {row.name}" if is_rest else row.name
         )

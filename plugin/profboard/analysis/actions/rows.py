@@ -28,13 +28,18 @@ class ActionRow(msgspec.Struct, kw_only=True):
     indent: int = 0
     mean_us: float | None = None
     calls: int | None = None
-    total_us: float
+    total_us: float | None
+    """None if the report counted only a part of it."""
     total_share: float | None = None
     """Of the Total row."""
     unaccounted_us: float | None = None
     """Its time outside the actions in it. None if it holds none, or if they add up to more."""
     device_us: float | None = None
     event_id: int | None = None
+
+    @property
+    def known_us(self) -> float:
+        return self.total_us or 0
 
 
 def as_tree(
@@ -48,7 +53,7 @@ def as_tree(
         position = {row.name: at for at, row in enumerate(rows)}
         parents = [position.get(row.parent or "", NONE) for row in rows]
     children = defaultdict(list)
-    for at in sorted(range(len(rows)), key=lambda at: -rows[at].total_us):
+    for at in sorted(range(len(rows)), key=lambda at: -rows[at].known_us):
         children[parents[at]].append(at)
     listed = [total] if total else []
     top = len(listed)
@@ -65,7 +70,7 @@ def as_tree(
             listed.append(rows[at])
             pending += [(child, indent + 1) for child in reversed(children.pop(at, []))]
     for row in listed:
-        row.total_share = row.total_us / total.total_us if total and total.total_us else None
+        row.total_share = row.known_us / total.total_us if total and total.total_us else None
     return listed
 
 
@@ -76,7 +81,7 @@ def reported_rows(report: ActionReport) -> list[ActionRow]:
             kind="module" if action.is_module else "action",
             mean_us=None if action.mean_seconds is None else microseconds(action.mean_seconds),
             calls=action.calls,
-            total_us=microseconds(action.seconds),
+            total_us=None if action.name in report.cut_short else microseconds(action.seconds),
         )
         for action in report.actions
     ]
@@ -84,11 +89,11 @@ def reported_rows(report: ActionReport) -> list[ActionRow]:
     for row in rows:
         row.parent, row.nesting = report.places.get(row.name, (None, "unknown"))
         if row.nesting != "unknown":
-            inner[row.parent] += row.total_us
+            inner[row.parent] += row.known_us
     # Function tables give times to a millisecond.
     slack = 1000 * len(rows) if report.kind == "functions" else 0
     for row in rows:
-        row.unaccounted_us = _rest(row.total_us, inner.get(row.name), slack)
+        row.unaccounted_us = _rest(row.known_us, inner.get(row.name), slack)
     if report.seconds is None:
         return as_tree(None, rows)
     total_us = microseconds(report.seconds)

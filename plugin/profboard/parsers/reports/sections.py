@@ -36,8 +36,11 @@ def read_sections(lines: Lines) -> ActionReport:
         actions.append(_read_functions(lines, name))
     # Later releases of Lightning stop an action's count where another begins, so that none holds another.
     nest = any(each.name == _NEXT_PROFILER and each.self_seconds for one in actions for each in one.functions)
-    places = known_places(actions) if nest else {}
-    return ActionReport("functions", tuple(actions), rank=rank, places=places)
+    places = known_places(actions)
+    if nest:
+        return ActionReport("functions", tuple(actions), rank=rank, places=places)
+    holders = sorted({parent for parent, _ in places.values() if parent})
+    return ActionReport("functions", tuple(actions), rank=rank, cut_short=tuple(holders))
 
 
 def _read_functions(lines: Lines, name: str) -> Action:
