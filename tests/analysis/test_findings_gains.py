@@ -50,7 +50,7 @@ def test_compiling_is_advised_where_it_gained_and_not_afterwards():
     eager, compiled = profboard.load(DEMO / "gpt_eager"), profboard.load(DEMO / "gpt_compiled")
     finding = eager.findings().findings[0]
     assert finding.gain_low_us <= 7500 <= finding.gain_high_us
-    assert "torch.compile" in finding.advice and "LayerNorm" in finding.advice
+    assert "torch.compile" in finding.advice and "LayerNorm" in finding.evidence
     assert not any("compil" in each.advice for each in compiled.findings().findings)
 
     comparison = compiled.compare(eager)

@@ -7,8 +7,7 @@ export const HINTS = {
   other: "The rest of the step: copies, data loading and idle time.",
   exposed: "Communication during which the worker computes nothing.",
   wait: "The part of communication before the last member arrives.",
-  transfer:
-    "The part of communication after the last member has arrived, in which the data is under way.",
+  transfer: "The part of communication after the last member has arrived, in which the data is under way.",
   lag: "How far the worker arrives behind the median of the others in its stage. A lag that shows again at each gradient bucket counts once. A rank that passes a delay on has a lag too.",
   last: "The matched collectives at which this worker was the last to arrive.",
   gain: "What a step would gain, without the profiler, if the late ranks and slow links were as fast as their peers. It comes from a replay of a few ranks.",
