@@ -159,6 +159,22 @@ def test_its_near_miss_is_not(example, options):
     assert EXAMPLES[example][0] not in by_kind(example(False, **options))
 
 
+@pytest.mark.parametrize("temporary_us", [500, 2500])
+def test_fused_adam_on_a_cpu_takes_as_long_whatever_its_temporaries_cost(temporary_us):
+    """Four parameters. Their in-place passes take 16 ms and move 16 tensors, of which 6.6 are left."""
+    sizes = {"mul_": 4, "lerp_": 3, "addcmul_": 3, "add_": 2, "addcdiv_": 4}
+    update = [(f"aten::{name}", None, 250 * moved) for name, moved in sizes.items()]
+    update += [(f"aten::{name}", None, temporary_us) for name in ("sqrt", "div")]
+    length = 16_000 + 8 * temporary_us
+
+    def fill(trace, at):
+        queue(trace, at, [("aten::mm", None, STEP - length), *update * 4], on_cpu=True)
+        trace.range("Optimizer.step#AdamW.step", at + STEP - length, length)
+
+    finding = by_kind(steps(fill, deviceProperties=[]))["optimizer_loop"]
+    assert length - finding.gain_us == approx(6600, rel=0.05)
+
+
 def test_fusing_gains_nothing_of_what_the_allocator_costs():
     def fill(trace, at):
         for start in range(at, at + STEP, 1000):

@@ -86,6 +86,8 @@ class Role(Flag):
     SCALE_UPDATE = auto()
     PARAMETER_UPDATE = auto()
     """Arithmetic that an optimizer does on one tensor."""
+    UPDATE_TEMPORARY = auto()
+    """Arithmetic whose result an optimizer writes to a new tensor."""
     BATCHED_UPDATE = auto()
     AUTOGRAD_NODE = auto()
     NAMESPACED = auto()

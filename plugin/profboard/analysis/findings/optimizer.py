@@ -8,6 +8,7 @@ from profboard.analysis.idle.calls import SHORTEST_PAUSE_NS
 from profboard.analysis.shared.replay.worker import Change, HostChange, WorkChange
 from profboard.model.arrays import Ints, sorted_unique
 from profboard.model.events import Kind, Phase
+from profboard.model.intervals import Intervals
 from profboard.model.nesting import outermost
 from profboard.model.roles import Role
 
@@ -18,6 +19,8 @@ _DISPATCH_LEFT = (0.25, 0.12, 0.05)
 # Fused, Adam moves 7 tensors of the parameters' size, and otherwise 20, of which two are newly allocated.
 # SGD with momentum moves 5 in place of 8. Plain SGD makes one pass either way.
 _ADAM_LEFT, _MOMENTUM_LEFT, _ALL_LEFT = (0.45, 0.33, 0.18), (0.8, 0.63, 0.5), (1.0, 1.0, 1.0)
+# Of those 20, this share is moved by the passes that work in place.
+_IN_PLACE_SHARE = 16 / 20
 
 
 def optimizer_loop(budget: Budget) -> Finding | None:
@@ -56,6 +59,10 @@ def optimizer_loop(budget: Budget) -> Finding | None:
     wanted = (dispatch & budget.late) | device.covered(kernels[is_small])
     claimed = budget.claim(wanted if traffic_left == _ALL_LEFT else wanted | passing, 0)
 
+    passes = [(traffic, traffic_left)]
+    if budget.device is None and traffic_left == _ADAM_LEFT:
+        passes = _adam_passes(budget, rows[~is_short])
+
     evidence = (
         f"It runs {budget.count(len(rows))} operators{budget.per_step}, "
         f"which take the host {budget.time((phases & scope.host_windows).length)}"
@@ -65,7 +72,10 @@ def optimizer_loop(budget: Budget) -> Finding | None:
     return budget.finding(
         claimed,
         lambda case: Change(
-            host=(HostChange(dispatch, dispatch_left[case]), HostChange(traffic, traffic_left[case])),
+            host=(
+                HostChange(dispatch, dispatch_left[case]),
+                *(HostChange(time, left[case]) for time, left in passes),
+            ),
             work=(WorkChange(kernels, np.where(is_small, dispatch_left[case], traffic_left[case])),),
         ),
         kind="optimizer_loop",
@@ -76,6 +86,19 @@ def optimizer_loop(budget: Budget) -> Finding | None:
         **budget.advise("fused_optimizer" if can_be_fused else "compiled_optimizer"),
         view="overview",
     )
+
+
+def _adam_passes(budget: Budget, rows: Ints) -> list[tuple[Intervals, Factors]]:
+    """On a CPU, filling a new tensor can be far slower than the other passes. A fused update makes none."""
+    host = budget.profile.host
+    allocates = host.having(Role.UPDATE_TEMPORARY, rows)
+    if not allocates.any():
+        return [(host.covered(rows), _ADAM_LEFT)]
+    worst, likely, best = (left / _IN_PLACE_SHARE for left in _ADAM_LEFT)
+    return [
+        (host.covered(rows[~allocates]), (worst, likely, best)),
+        (host.covered(rows[allocates]), (0, 0, 0)),
+    ]
 
 
 def _traffic_left(budget: Budget, updates: Ints) -> Factors:

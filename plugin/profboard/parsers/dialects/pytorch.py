@@ -55,6 +55,7 @@ PYTORCH = Dialect(
         Role.BETWEEN_PASSES: r"^aten::(to|item|is_nonzero|detach_?|add_|zero_|copy_|_foreach_\w+)$",
         Role.SCALE_UPDATE: r"^aten::_amp_update_scale_?$",
         Role.PARAMETER_UPDATE: r"^aten::(add|mul|addcmul|addcdiv|lerp|sub)_?$",
+        Role.UPDATE_TEMPORARY: r"^aten::(sqrt|div)$",
         Role.BATCHED_UPDATE: r"_foreach_|fused|multi_tensor",
         Role.AUTOGRAD_NODE: r"^autograd::engine::evaluate_function|^torch::autograd::|^[\w:]*Backward\d*$",
         Role.NAMESPACED: "::",
