@@ -22,6 +22,15 @@ def test_a_runs_figures_are_those_of_its_views(name):
     assert (row["top_finding"] or "Nothing major") in run.findings().answer
 
 
+def test_a_run_without_times_is_not_judged_and_has_lost_no_finding(tmp_path):
+    Trace().write(tmp_path / "w.pt.trace.json")
+    assert get(serve(tmp_path), "runs/figures").json["is_judged"] is False
+    assert get(serve(DEMO / "gpt_compiled"), "runs/figures").json["is_judged"] is True
+    empty, slow = profboard.load(tmp_path), profboard.load(DEMO / "tutorial_slow")
+    assert slow.findings().findings
+    assert empty.compare(slow).findings == slow.compare(empty).findings == []
+
+
 def test_the_command_goes_on_after_a_broken_run(tmp_path, capsys):
     one_kernel(250).write(tmp_path / "good" / "w.pt.trace.json")
     Trace().operator("aten::mm", 0, 5).write(tmp_path / "stepless" / "w.pt.trace.json")

@@ -24,6 +24,8 @@ class RunFigures(Result):
     peak_place: str | None
     top_finding: str | None
     """The title of the first major one."""
+    is_judged: bool
+    """False if the profile has no times in which to look for findings."""
 
 
 def run_figures(selection: Selection, options: Options) -> RunFigures:
@@ -38,6 +40,7 @@ def run_figures(selection: Selection, options: Options) -> RunFigures:
         peak.peak_allocated_bytes if peak else None,
         peak.name if peak else None,
         next((each.title for each in found if each.severity == "major"), None),
+        summary.mean_step_us is not None and not summary.other_view,
     )
 
 

@@ -37,6 +37,12 @@ def test_the_leak(recording, source):
     assert result.warnings == []
 
 
+def test_a_reserved_total_that_paddle_never_updated_is_no_peak():
+    """Every event of the file says that 76,104 bytes are reserved."""
+    (host,) = profboard.load(DEMO / "paddle_json").memory().devices
+    assert (host.peak_allocated_bytes, host.peak_reserved_bytes) == (199_080, None)
+
+
 def test_the_command(capsys):
     main(["memory", str(LEAK / "worker0.snapshot.pickle")])
     assert "grows by 512 MiB a step; step (train.py:184)" in capsys.readouterr().out

@@ -31,7 +31,7 @@ interface Row extends Partial<RunFigures> {
 const LOADED_AT_FIRST = 20;
 
 function TopFinding({ row, onLoad }: { row: Row; onLoad: () => void }) {
-  const { run, state, error, top_finding } = row;
+  const { run, state, error, top_finding, is_judged } = row;
   if (state === "loading") return <span class="muted">Loading…</span>;
   if (state === "unasked") {
     return (
@@ -42,7 +42,9 @@ function TopFinding({ row, onLoad }: { row: Row; onLoad: () => void }) {
   }
   return (
     <ViewLink view="findings" params={{ run }} class="name" title={error ?? top_finding ?? undefined}>
-      {error ? `Could not be read: ${error}` : (top_finding ?? <span class="muted">No major finding</span>)}
+      {error
+        ? `Could not be read: ${error}`
+        : (top_finding ?? <span class="muted">{is_judged ? "No major finding" : "Cannot be judged"}</span>)}
     </ViewLink>
   );
 }

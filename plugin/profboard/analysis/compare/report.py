@@ -74,7 +74,7 @@ def compare(base: Digest, new: Digest) -> Comparison:
     losses = " ".join(f"{label}: {side.loss}" for label, side in (("Base", base), ("New", new)) if side.loss)
     losses = " ".join(filter(None, [losses, _mismatch(base, new)]))
     is_whole = base.is_whole and new.is_whole
-    if not is_whole:
+    if not is_whole or base_us is None or new_us is None:
         # A finding that cannot be looked for is not gone.
         result.findings = []
     if base.unprofiled and new.unprofiled:

@@ -77,6 +77,9 @@ def _peak(scope: Scope, place: int, window: Window) -> Peak:
     reserved = of_place.reserved_at(row)
     if of_place.reserved is not None and len(rows):
         reserved = int(of_place.reserved[part].max())
+    if reserved is not None and reserved < allocated:
+        # Paddle repeats a cached total until it records a reservation, which it may never do on a CPU.
+        reserved = None
     capacities = {device.id: device.memory_bytes for device in profile.environment.devices}
     device = profile.places[place].device
     capacity = None if device is None else capacities.get(device)
