@@ -8,6 +8,7 @@ The pickle can name only this package's data classes, so a shared cache cannot r
 import dataclasses
 import enum
 import functools
+import gc
 import io
 import math
 import mmap
@@ -123,10 +124,16 @@ def unpack(content: bytes | mmap.mmap) -> Any:
     pickle_start, expected = _FOOTER.unpack(content[size:])
     if _checksum(content, size) != expected:
         raise DamagedError("its checksum is wrong")
+    # A long table is many objects without cycles, and looking for some would add half to the time.
+    collects = gc.isenabled()
+    gc.disable()
     try:
         return _Reader(content, pickle_start).load()
     except Exception as error:
         raise DamagedError(str(error)) from error
+    finally:
+        if collects:
+            gc.enable()
 
 
 def _checksum(content: bytes | mmap.mmap, size: int) -> int:
