@@ -22,7 +22,7 @@ from profboard.model.profile import Profile
 from profboard.parsers.format import FORMATS
 from profboard.parsers.input_file import COMPRESSION_SUFFIX
 from profboard.store.disk import PREPARED, PROFILE, Entry
-from profboard.store.mapping import release_freed_memory, release_pages
+from profboard.store.mapping import release_unused_memory
 
 T = TypeVar("T")
 
@@ -254,5 +254,4 @@ class Job:
                 if condition is None or condition(Scope(profile)):
                     self.entry.write(derivation.name, derivation.of(profile))
             if self.is_heavy:
-                release_freed_memory()
-                release_pages()
+                release_unused_memory()

@@ -61,8 +61,9 @@ def release_pages() -> None:
             mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def release_freed_memory() -> None:
-    """glibc keeps the room of freed arrays for later ones, which can be a gigabyte."""
+def release_unused_memory() -> None:
+    """The mapped pages, and the room of freed arrays, of which glibc can keep a gigabyte for later ones."""
+    release_pages()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

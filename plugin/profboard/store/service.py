@@ -22,7 +22,7 @@ from profboard.model.profile import Profile
 from profboard.store import packing
 from profboard.store.disk import PREPARED, PROFILE, Cache, Entry
 from profboard.store.jobs import Derivation, Job, Preparations, is_huge, is_large, weight
-from profboard.store.mapping import release_freed_memory, release_pages
+from profboard.store.mapping import release_unused_memory
 
 T = TypeVar("T")
 Files = tuple[ProfileFile, ...]
@@ -335,8 +335,7 @@ def _remaining(deadline: float | None) -> float | None:
 def _make_room() -> None:
     """So that the server's memory and that of the loader which prepares the views do not add up."""
     drop_large_values()
-    release_freed_memory()
-    release_pages()
+    release_unused_memory()
 
 
 @functools.cache

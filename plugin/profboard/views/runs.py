@@ -31,16 +31,17 @@ class RunFigures(Result):
 def run_figures(selection: Selection, options: Options) -> RunFigures:
     summary, found = overview.answer(selection, PeakOptions()), find(selection).findings
     peak = selection.detailed().derive(_peak)
+    time_us = None if summary.other_view else summary.mean_step_us
     return RunFigures(
         selection.run.name,
         selection.worker.name,
         selection.span.name,
-        summary.mean_step_us if summary.has_steps and not summary.other_view else None,
+        time_us if summary.has_steps else None,
         summary.devices[0].utilisation_share if summary.devices else None,
         peak.peak_allocated_bytes if peak else None,
         peak.name if peak else None,
         next((each.title for each in found if each.severity == "major"), None),
-        summary.mean_step_us is not None and not summary.other_view,
+        time_us is not None,
     )
 
 

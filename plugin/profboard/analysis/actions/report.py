@@ -225,13 +225,13 @@ def _lead(report: Report) -> list[str]:
     longest, total = max(single, key=lambda row: row.known_us), report.rows[0]
     where = ", ".join(filter(None, [report.stage, None if report.rank is None else f"rank {report.rank}"]))
     lead = f"In {where}, the" if where else "The"
-    sentence = f"{lead} longest single action is {longest.name}, at {_time(longest.known_us)}"
     if unknown := sum(row.total_us is None for row in report.rows):
         return [
             f"{lead} longest action whose time is known is {longest.name}, at {_time(longest.known_us)}.",
             f"The time of {counted(unknown, 'action')} is unknown, because AdvancedProfiler stops counting "
             "an action when another starts inside it. SimpleProfiler times them all.",
         ]
+    sentence = f"{lead} longest single action is {longest.name}, at {_time(longest.known_us)}"
     if longest.total_share is None:
         return [f"{sentence}."]
     sentences = [f"{sentence}: {format_share(longest.total_share)} of {_time(total.known_us)}."]

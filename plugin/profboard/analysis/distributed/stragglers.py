@@ -206,7 +206,8 @@ def name_ranks(job: Job, workers: Ints | list[int]) -> str:
     ranks = [rank for at in workers if (rank := job.members[at].summary.rank) is not None]
     if len(ranks) < max(len(workers), 2):
         return listed([job.members[at].label for at in workers])
-    runs = np.split(sorted_unique(ranks), np.flatnonzero(np.diff(sorted_unique(ranks)) > 1) + 1)
+    ordered = sorted_unique(ranks)
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
     words = [word for run in runs for word in ([f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run))]
     return f"ranks {listed(words)}" if len(words) <= 6 else f"ranks {', '.join(words[:3])}, … {max(ranks)}"
 

@@ -59,9 +59,10 @@ def optimizer_loop(budget: Budget) -> Finding | None:
     wanted = (dispatch & budget.late) | device.covered(kernels[is_small])
     claimed = budget.claim(wanted if traffic_left == _ALL_LEFT else wanted | passing, 0)
 
-    passes = [(traffic, traffic_left)]
-    if budget.device is None and traffic_left == _ADAM_LEFT:
-        passes = _adam_passes(budget, rows[~is_short])
+    passes, long_rows = [(traffic, traffic_left)], rows[~is_short]
+    allocates = host.having(Role.UPDATE_TEMPORARY, long_rows)
+    if budget.device is None and traffic_left == _ADAM_LEFT and allocates.any():
+        passes = _adam_passes(host.covered(long_rows[~allocates]), host.covered(long_rows[allocates]))
 
     evidence = (
         f"It runs {budget.count(len(rows))} operators{budget.per_step}, "
@@ -88,17 +89,10 @@ def optimizer_loop(budget: Budget) -> Finding | None:
     )
 
 
-def _adam_passes(budget: Budget, rows: Ints) -> list[tuple[Intervals, Factors]]:
+def _adam_passes(in_place: Intervals, allocating: Intervals) -> list[tuple[Intervals, Factors]]:
     """On a CPU, filling a new tensor can be far slower than the other passes. A fused update makes none."""
-    host = budget.profile.host
-    allocates = host.having(Role.UPDATE_TEMPORARY, rows)
-    if not allocates.any():
-        return [(host.covered(rows), _ADAM_LEFT)]
     worst, likely, best = (left / _IN_PLACE_SHARE for left in _ADAM_LEFT)
-    return [
-        (host.covered(rows[~allocates]), (worst, likely, best)),
-        (host.covered(rows[allocates]), (0, 0, 0)),
-    ]
+    return [(in_place, (worst, likely, best)), (allocating, (0, 0, 0))]
 
 
 def _traffic_left(budget: Budget, updates: Ints) -> Factors:

@@ -106,7 +106,7 @@ def _groups(job: Job, callers: list[Ints]) -> tuple[list[Group], Ints]:
     groups: list[Group] = []
     group = np.full(len(job.signatures), NONE)
     for (_, key), signatures in found.items():
-        workers = sorted_unique(np.concatenate([callers[at] for at in signatures]))
+        workers = sorted_unique(*(callers[at] for at in signatures))
         first, group[signatures] = job.signatures[signatures[0]], len(groups)
         seen = tuple(rank for at in workers.tolist() if (rank := job.members[at].summary.rank) is not None)
         ranks = key if isinstance(key, tuple) and key else seen
