@@ -80,6 +80,39 @@ def test_nameless_calls_of_different_groups_are_not_merged(tmp_path):
     assert [(each.name, each.ranks) for each in result.groups] == [("1", [0, 1]), ("2", [2, 3])]
 
 
+def ranks_in_a_grid(backend):
+    """Each is in a pair, [0, 1] or [2, 3], and in a group of replicas, [0, 2] or [1, 3]."""
+    traces = []
+    for rank in range(4):
+        groups = [[rank // 2 * 2, rank // 2 * 2 + 1], [rank % 2, rank % 2 + 2]]
+        listed = [{"pg_name": str(each), "pg_size": 2, "ranks": each} for each in groups]
+        traces.append(rank_trace(rank, 4, backend, pg_config=listed))
+    return traces
+
+
+def test_a_group_that_fits_by_chance_does_not_leave_the_others_without_one(tmp_path):
+    """Ranks 0 and 1 wait for their replicas, which are in the call at the same time and look like a pair."""
+    traces = ranks_in_a_grid("nccl")
+    calls = [(1000, 51_100), (1000, 50_900), (51_000, 51_100), (50_000, 51_100)]
+    for trace, (start, end) in zip(traces, calls, strict=True):
+        trace.step(1, 0, 100_000).kernel(ALL_REDUCE, start, end - start, (10, 5))
+    result = compare(tmp_path, traces)
+    assert [(each.name, each.ranks) for each in result.groups] == [("[0, 2]", [0, 2]), ("[1, 3]", [1, 3])]
+    assert [each.matched_calls for each in result.workers] == [1] * 4
+    assert [each.wait_us for each in result.workers] == [50_000, 48_800, 0, 0]
+
+
+def test_a_host_transfer_that_is_slower_by_a_time_slice_names_no_group(tmp_path):
+    """The replicas 0 and 2 take 4 ms, and so end soon after rank 3 comes, as if they had waited for it."""
+    traces = ranks_in_a_grid("gloo")
+    calls = [(1000, 54_000), (1000, 54_200), (50_000, 54_000), (53_500, 54_200)]
+    for trace, (start, end) in zip(traces, calls, strict=True):
+        trace.step(1, 0, 100_000).range("gloo:all_reduce", start, end - start)
+    result = compare(tmp_path, traces)
+    assert [each.name for each in result.groups if each.name] == []
+    assert [each.matched_calls for each in result.workers] == [1] * 4
+
+
 def test_calls_that_fit_no_group_have_unknown_waiting(tmp_path):
     traces = ranks_in_pairs()
     for rank, trace in enumerate(traces):
@@ -157,11 +190,9 @@ def test_the_critical_path_of_a_waiting_rank_says_for_whom(run, collective):
 
 
 def test_gloos_sends_are_placed_in_the_group_that_links_the_stages(tmp_path):
-    traces = []
-    for rank in range(4):
-        groups = [[rank // 2 * 2, rank // 2 * 2 + 1], [rank % 2, rank % 2 + 2]]
-        listed = [{"pg_name": str(each), "pg_size": 2, "ranks": each} for each in groups]
-        trace = rank_trace(rank, 4, "gloo", pg_config=listed).step(1, 0, 10_000)
+    traces = ranks_in_a_grid("gloo")
+    for rank, trace in enumerate(traces):
+        trace.step(1, 0, 10_000)
         calls = (
             [("send", 2000, 100), ("recv", 2100, 7000)]
             if rank < 2
@@ -169,7 +200,7 @@ def test_gloos_sends_are_placed_in_the_group_that_links_the_stages(tmp_path):
         )
         for name, start, duration in calls:
             trace.range(f"gloo:{name}", start, duration)
-        traces.append(trace.operator("aten::mm", *((0, 2000) if rank < 2 else (2100, 6900))))
+        trace.operator("aten::mm", *((0, 2000) if rank < 2 else (2100, 6900)))
     result = compare(tmp_path, traces)
     assert [(each.ranks, each.parallelism) for each in result.groups] == [
         ([0, 2], "pipeline"),

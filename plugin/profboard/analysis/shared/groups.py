@@ -29,6 +29,8 @@ from profboard.model.details import ProcessGroup, Signature
 
 _SAME_SIZE_FOR_ALL = ("all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce")
 _TOLERANCE_NS = 20_000
+# A transfer on the host is longer by chance whenever one of its threads has to wait for a core.
+_SCHEDULING_NS = 2_000_000
 _MOST_MISFITS_SHARE = 0.1
 _CLEARLY = 3
 _FEWEST_FOR_A_RHYTHM = 4
@@ -67,7 +69,8 @@ def _place_collectives(job: Job, rows: Ints, groups: list[ProcessGroup], groups_
     trials = _trials(job, rows, groups_of)
     size = np.array([each.size or len(each.ranks) for each in groups])[trials.group]
     fits, transfer, scatter = _try(job, trials, count_by(groups_of.ravel(), len(groups))[trials.group])
-    chosen, is_sure = _choose(trials, fits, transfer, scatter, size, len(job.worker))
+    noise = np.where(job.calls_where(lambda each: each.on_host), _SCHEDULING_NS, _TOLERANCE_NS)
+    chosen, is_sure = _choose(trials, fits, transfer, scatter, size, noise)
     chosen, is_sure = chosen[rows], is_sure[rows]
     group, signature = lookup(trials.group, chosen), job.calls.signature[rows]
     variant, firsts = group_rows(signature, group, is_sure.astype(int))
@@ -212,10 +215,10 @@ def _clock_errors(job: Job, trials: _Trials, end: Ints) -> Ints:
 
 
 def _choose(
-    trials: _Trials, fits: Mask, transfer: Ints, scatter: Ints, size: Ints, calls: int
+    trials: _Trials, fits: Mask, transfer: Ints, scatter: Ints, size: Ints, noise: Ints
 ) -> tuple[Ints, Mask]:
-    """For each call, its trial or NONE, and whether no other group can be meant."""
-    count = int(trials.collective.max()) + 1
+    """For each call, its trial or NONE, and whether no other group can be meant. `noise` is per call."""
+    count, calls = int(trials.collective.max()) + 1, len(noise)
 
     def for_all(holds: Mask) -> Mask:
         found: Mask = (count_by(trials.collective[~holds], count) == 0)[trials.collective]
@@ -228,7 +231,8 @@ def _choose(
         return min_by(np.where(holds, trials.call, NONE), values, calls)[trials.call]
 
     # Any part of the right group fits too, but it takes the wait for the other members as transfer.
-    is_likely = for_all(fits & (transfer <= _CLEARLY * (least(fits, transfer) + _TOLERANCE_NS)))
+    # All members must have a quicker group, since one may have it by chance and the others none.
+    is_likely = fits & ~for_all(transfer > _CLEARLY * (least(fits, transfer) + noise[trials.call]))
     # One call that rules out its other groups does so for all members, and in all steps.
     is_forced = is_likely & ~for_all(rivals(is_likely) > 1)
     is_forced = is_likely & np.isin(trials.turn, trials.turn[is_forced])
