@@ -163,6 +163,23 @@ def test_a_buffered_send_has_the_bandwidth_of_its_arrival(tmp_path):
     assert row.algorithm_gb_per_s == pytest.approx(0.04)
 
 
+@pytest.mark.parametrize(
+    ("start", "end", "correction"),
+    [(9000, 12_000, 0), (11_000, 12_000, -2000), (0, 8000, 2000), (9000, 18_000, -8000)],
+    ids=["woken_late", "begins_after_the_end", "ends_before_the_start", "too_late_for_chance"],
+)
+def test_a_gloo_thread_that_waits_for_a_core_is_no_wrong_clock(tmp_path, start, end, correction):
+    traces = one_step(2, backend="gloo")
+    for begins in range(0, 100_000, 20_000):
+        traces[0].range("gloo:all_reduce", begins + 9000, 1000)
+        traces[1].range("gloo:all_reduce", begins + start, end - start)
+    workers = load(tmp_path, traces).distributed().workers
+    assert [(each.matched_calls, each.clock_correction_ns) for each in workers] == [
+        (5, 0),
+        (5, correction * 1000),
+    ]
+
+
 def test_offsets_put_every_worker_on_the_selected_ones_axis(tmp_path):
     traces = Job(3, clocks={0: 2_000_000, 2: -500}).traces()
     traces[2].operator("aten::empty", min(event["ts"] for event in traces[2].events) - 70, 1)

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from profboard.analysis.shared.job import Job
-from profboard.analysis.shared.matching import recorded_offsets
+from profboard.analysis.shared.matching import SCHEDULING_NS, TOLERANCE_NS, recorded_offsets
 from profboard.model.arrays import (
     NONE,
     Ints,
@@ -28,9 +28,6 @@ from profboard.model.arrays import (
 from profboard.model.details import ProcessGroup, Signature
 
 _SAME_SIZE_FOR_ALL = ("all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce")
-_TOLERANCE_NS = 20_000
-# A transfer on the host is longer by chance whenever one of its threads has to wait for a core.
-_SCHEDULING_NS = 2_000_000
 _MOST_MISFITS_SHARE = 0.1
 _CLEARLY = 3
 _FEWEST_FOR_A_RHYTHM = 4
@@ -69,7 +66,7 @@ def _place_collectives(job: Job, rows: Ints, groups: list[ProcessGroup], groups_
     trials = _trials(job, rows, groups_of)
     size = np.array([each.size or len(each.ranks) for each in groups])[trials.group]
     fits, transfer, scatter = _try(job, trials, count_by(groups_of.ravel(), len(groups))[trials.group])
-    noise = np.where(job.calls_where(lambda each: each.on_host), _SCHEDULING_NS, _TOLERANCE_NS)
+    noise = np.where(job.calls_where(lambda each: each.on_host), SCHEDULING_NS, TOLERANCE_NS)
     chosen, is_sure = _choose(trials, fits, transfer, scatter, size, noise)
     chosen, is_sure = chosen[rows], is_sure[rows]
     group, signature = lookup(trials.group, chosen), job.calls.signature[rows]
@@ -180,7 +177,7 @@ def _try(job: Job, trials: _Trials, present: Ints) -> tuple[Mask, Ints, Ints]:
     def judged(shift: Ints | int) -> Ints:
         last, over = max_by(collective, start + shift, count), max_by(collective, end + shift, count)
         first_end = min_by(collective, end + shift, count)
-        holds = is_whole & (one_way | (last <= first_end + _TOLERANCE_NS)[collective])
+        holds = is_whole & (one_way | (last <= first_end + TOLERANCE_NS)[collective])
         for _ in range(2):
             holds = (count_by(series[~holds], len(lengths)) <= _MOST_MISFITS_SHARE * lengths)[series]
             holds = (count_by(collective[~holds], count) == 0)[collective]

@@ -22,6 +22,10 @@ from profboard.model.arrays import (
     sorted_unique,
 )
 
+TOLERANCE_NS = 20_000
+# A call on the host ends later by chance whenever its thread has to wait for a core.
+SCHEDULING_NS = 2_000_000
+
 _SAME_SIZE_FOR_ALL = ("all_reduce", "broadcast", "reduce")
 _MOST_SHIFT = 256
 _SAMPLE_CALLS = 64
@@ -157,6 +161,7 @@ def align(job: Job, collective: Ints) -> Offsets:
     island[island == island[job.selected]] = job.selected
     one_way = job.calls_where(lambda each: each.is_one_way)[rows]
     is_pair = job.calls_where(lambda each: each.pair is not None)[rows]
+    on_host = job.calls_where(lambda each: each.on_host)[rows]
     sends, is_known = job.calls.sends[rows] > 0, island == np.arange(size)
     # Members end within the transfer time of each other, but a root may be done before the others come.
     message = np.zeros(count, np.int64)
@@ -182,9 +187,21 @@ def align(job: Job, collective: Ints) -> Offsets:
         if one_way[best].all():
             noise = np.maximum(noise, median_by(worker[best], leeway[best], size))
         is_off = np.abs(found) >= np.maximum(noise, min_by(worker[best], leeway[best], size))
+        # A gap that the scheduler may have made needs a call that cannot have happened by these clocks.
+        is_proof = ~on_host | _misses_partner(number, end + offset[worker], duration, known)
+        is_off &= (count_by(worker[usable & is_proof], size) > 0) | (
+            np.abs(found) > _SCATTERS * SCHEDULING_NS
+        )
         offset[is_off] += np.rint(found[is_off]).astype(np.int64)
         is_known[worker[best]] = True
     return Offsets(offset, island)
+
+
+def _misses_partner(collective: Ints, end: Ints, duration: Ints, partners: Mask) -> Mask:
+    """The calls that end before one of their partners begins, or begin after one has ended."""
+    start, among, count = end - duration, np.where(partners, collective, NONE), int(collective.max()) + 1
+    last_start, first_end = max_by(among, start, count)[collective], min_by(among, end, count)[collective]
+    return np.maximum(last_start - end, start - first_end) > TOLERANCE_NS
 
 
 def _between_pairs(worker: Ints, gap: Floats, sends: Mask, size: int) -> tuple[Floats, Floats]:
