@@ -102,6 +102,20 @@ def test_a_group_that_fits_by_chance_does_not_leave_the_others_without_one(tmp_p
     assert [each.wait_us for each in result.workers] == [50_000, 48_800, 0, 0]
 
 
+def test_a_wrong_group_does_not_take_the_place_of_one_that_an_estimated_clock_hides(tmp_path):
+    """Ranks 0 and 1 wait for their replicas on another host. Rank 2 ends too unevenly to place its clock."""
+    traces = ranks_in_a_grid("gloo")
+    for step, uneven in enumerate([-3000, 3000]):
+        calls = [(1000, 51_000), (1000, 51_000), (50_900 + uneven, 51_000 + uneven), (50_900, 51_000)]
+        for rank, (start, end) in enumerate(calls):
+            traces[rank].header["host_name"] = f"host{rank // 2}"
+            begins = step * 100_000 + rank // 2 * 5_000_000
+            traces[rank].step(step, begins, 100_000).range("gloo:all_reduce", begins + start, end - start)
+    result = compare(tmp_path, traces)
+    assert [each.ranks for each in result.groups] == [[1, 3]]
+    assert [each.wait_us for each in result.workers] == [None, 2 * 49_900, None, 0]
+
+
 def test_a_host_transfer_that_is_slower_by_a_time_slice_names_no_group(tmp_path):
     """The replicas 0 and 2 take 4 ms, and so end soon after rank 3 comes, as if they had waited for it."""
     traces = ranks_in_a_grid("gloo")

@@ -47,6 +47,18 @@ class _Trials:
     """Trials of the call that has the same place in each step have the same number."""
 
 
+@dataclass(frozen=True)
+class _Fit:
+    """One entry for each trial. The times are means over its series."""
+
+    holds: Mask
+    transfer: Ints
+    """How long after the last arrival the last member ends."""
+    scatter: Ints
+    """How long after the first member the last one ends."""
+    has_one_clock: bool
+
+
 def with_groups(job: Job) -> Job:
     """The job with a group for each such call, or with the call marked as unplaced."""
     has_subgroups = np.array([bool(each.summary.subgroups) for each in job.members])
@@ -65,9 +77,8 @@ def with_groups(job: Job) -> Job:
 def _place_collectives(job: Job, rows: Ints, groups: list[ProcessGroup], groups_of: Ints) -> Job:
     trials = _trials(job, rows, groups_of)
     size = np.array([each.size or len(each.ranks) for each in groups])[trials.group]
-    fits, transfer, scatter = _try(job, trials, count_by(groups_of.ravel(), len(groups))[trials.group])
-    noise = np.where(job.calls_where(lambda each: each.on_host), SCHEDULING_NS, TOLERANCE_NS)
-    chosen, is_sure = _choose(trials, fits, transfer, scatter, size, noise)
+    fit = _try(job, trials, count_by(groups_of.ravel(), len(groups))[trials.group])
+    chosen, is_sure = _choose(job, trials, fit, size)
     chosen, is_sure = chosen[rows], is_sure[rows]
     group, signature = lookup(trials.group, chosen), job.calls.signature[rows]
     variant, firsts = group_rows(signature, group, is_sure.astype(int))
@@ -163,10 +174,7 @@ def _trials(job: Job, rows: Ints, groups_of: Ints) -> _Trials:
     return _Trials(rows[at], group, *(group_rows(group, each[at])[0] for each in (place, series, turn)))
 
 
-def _try(job: Job, trials: _Trials, present: Ints) -> tuple[Mask, Ints, Ints]:
-    """Which trials fit and, as means over each one's series, how long after the last arrival the last member
-    ends, and how long after the first.
-    """
+def _try(job: Job, trials: _Trials, present: Ints) -> _Fit:
     collective, series, worker = trials.collective, trials.series, job.worker[trials.call]
     count, lengths = int(collective.max()) + 1, np.bincount(series)
     offset = recorded_offsets(job)[worker]
@@ -186,9 +194,9 @@ def _try(job: Job, trials: _Trials, present: Ints) -> tuple[Mask, Ints, Ints]:
         )
         return np.array([holds, *(each[series] for each in times)])
 
-    recorded = judged(0)
-    fits, transfer, scatter = np.where(recorded[0], recorded, judged(_clock_errors(job, trials, end)))
-    return fits > 0, transfer, scatter
+    recorded, errors = judged(0), _clock_errors(job, trials, end)
+    fits, transfer, scatter = np.where(recorded[0], recorded, judged(errors))
+    return _Fit(fits > 0, transfer, scatter, has_one_clock=not errors.any())
 
 
 def _clock_errors(job: Job, trials: _Trials, end: Ints) -> Ints:
@@ -211,11 +219,9 @@ def _clock_errors(job: Job, trials: _Trials, end: Ints) -> Ints:
     return np.where(may_differ, error, 0).astype(np.int64)
 
 
-def _choose(
-    trials: _Trials, fits: Mask, transfer: Ints, scatter: Ints, size: Ints, noise: Ints
-) -> tuple[Ints, Mask]:
-    """For each call, its trial or NONE, and whether no other group can be meant. `noise` is per call."""
-    count, calls = int(trials.collective.max()) + 1, len(noise)
+def _choose(job: Job, trials: _Trials, fit: _Fit, size: Ints) -> tuple[Ints, Mask]:
+    """For each call, its trial or NONE, and whether no other group can be meant."""
+    count, calls = int(trials.collective.max()) + 1, len(job.worker)
 
     def for_all(holds: Mask) -> Mask:
         found: Mask = (count_by(trials.collective[~holds], count) == 0)[trials.collective]
@@ -228,15 +234,18 @@ def _choose(
         return min_by(np.where(holds, trials.call, NONE), values, calls)[trials.call]
 
     # Any part of the right group fits too, but it takes the wait for the other members as transfer.
-    # All members must have a quicker group, since one may have it by chance and the others none.
-    is_likely = fits & ~for_all(transfer > _CLEARLY * (least(fits, transfer) + noise[trials.call]))
+    noise = np.where(job.calls_where(lambda each: each.on_host), SCHEDULING_NS, TOLERANCE_NS)[trials.call]
+    is_slow = fit.transfer > _CLEARLY * (least(fit.holds, fit.transfer) + noise)
+    # One member may have a quicker group by chance, which would leave the others none. With estimated
+    # clocks, they may instead have none because their right group seems not to fit.
+    is_likely = fit.holds & (~for_all(is_slow) if fit.has_one_clock else for_all(~is_slow))
     # One call that rules out its other groups does so for all members, and in all steps.
     is_forced = is_likely & ~for_all(rivals(is_likely) > 1)
     is_forced = is_likely & np.isin(trials.turn, trials.turn[is_forced])
     is_forced &= for_all(rivals(is_forced) == 1)
     is_likely &= is_forced | (rivals(is_forced) == 0)
     is_best = is_likely & (-size == least(is_likely, -size))
-    is_best &= scatter == least(is_best, scatter)
+    is_best &= fit.scatter == least(is_best, fit.scatter)
     is_best = for_all(is_best & (rivals(is_best) == 1))
     chosen = np.full(calls, NONE)
     chosen[trials.call[is_best]] = np.flatnonzero(is_best)

@@ -201,7 +201,8 @@ def _misses_partner(collective: Ints, end: Ints, duration: Ints, partners: Mask)
     """The calls that end before one of their partners begins, or begin after one has ended."""
     start, among, count = end - duration, np.where(partners, collective, NONE), int(collective.max()) + 1
     last_start, first_end = max_by(among, start, count)[collective], min_by(among, end, count)[collective]
-    return np.maximum(last_start - end, start - first_end) > TOLERANCE_NS
+    misses: Mask = np.maximum(last_start - end, start - first_end) > TOLERANCE_NS
+    return misses
 
 
 def _between_pairs(worker: Ints, gap: Floats, sends: Mask, size: int) -> tuple[Floats, Floats]:
