@@ -23,7 +23,7 @@ from profboard.facts.gaps import (
 from profboard.facts.scope import Scope
 from profboard.facts.source import Credit, device_credit, host_credit, nested_frames
 from profboard.facts.threads import thread_segments
-from profboard.model.arrays import NONE, Ints, count_by, lookup, min_by
+from profboard.model.arrays import NONE, Ints, Mask, count_by, lookup, min_by
 from profboard.model.background import begin
 from profboard.model.derived import derived
 from profboard.model.events import Events, Kind, Phase
@@ -308,15 +308,15 @@ def _exposed_host_collectives(scope: Scope) -> Intervals:
     """They run on any thread, and cost time while no operator runs beside them."""
     profile, host = scope.profile, scope.profile.host
     rows = np.flatnonzero(host.having(Role.HOST_COLLECTIVE))
-    exposed, awaiting = host.covered(rows), _awaiting_collectives(host) if len(rows) else NEVER
+    exposed, awaiting = host.covered(rows), awaiting_collectives(host) if len(rows) else NEVER
     for thread in driving_threads(profile, scope.device, scope.main_thread) if len(rows) else ():
         exposed -= _at_work(profile, thread) - host.covered(rows[host.track[rows] == thread]) - awaiting
     return exposed
 
 
-def _awaiting_collectives(host: Events) -> Intervals:
+def awaiting_collectives(host: Events, among: Mask | bool = True) -> Intervals:
     """The operators that call or await one, and what follows in the operator around, until its next."""
-    rows = np.flatnonzero(host.having(Role.JOINS_COLLECTIVE))
+    rows = np.flatnonzero(host.having(Role.JOINS_COLLECTIVE) & among)
     parent, following = host.parent[rows], host.after[rows]
     has_sibling = following < lookup(host.after, parent)
     until = np.where(has_sibling, host.start.take(following, mode="clip"), lookup(host.end, parent))

@@ -6,6 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from profboard.facts.attribution import awaiting_collectives
 from profboard.facts.scope import Scope
 from profboard.facts.streams import Streams
 from profboard.model.arrays import (
@@ -264,6 +265,9 @@ class _Builder:
         rows = np.flatnonzero(outermost(host, is_work))
         threads = self.thread_of[host.track[rows]]
         own = host.covered(rows[threads == main])
+        # It also pauses inside an operator that waits for a collective.
+        if len(beside := rows[(threads != main) & host.having(Role.HOST_COLLECTIVE, rows)]):
+            own -= host.covered(beside) & awaiting_collectives(host, self.in_range & (host.track == main))
         pauses = Intervals.between(self.begin, self.end) - own
         cuts = sorted_unique(self.bounds.start, self.bounds.end, self.host_ends)
         pauses = pauses.cut(Intervals(cuts[:-1], cuts[1:]))[0]

@@ -30,6 +30,10 @@ def test_the_planted_delay_of_a_gloo_job_is_found(tmp_path):
     assert [(each.rank, each.fault) for each in result.late] == [(3, "late_host")]
     assert result.straggler.source.endswith("__getitem__")
     assert result.straggler.lag_us == pytest.approx(500_000, rel=0.4)
+    # The others wait for it inside an operator or in DDP, and some of them through another rank.
+    for worker in result.workers:
+        gain = profboard.load(logdir, worker=worker.name).distributed("gain")
+        assert gain.gain_us == pytest.approx(500_000, rel=0.4)
     named = {(each.parallelism, *each.ranks) for each in result.groups if each.name}
     pairs = {("tensor", 0, 1), ("tensor", 2, 3)}
     # Both groups of replicas wait for the same rank, so they may end as if they were one.

@@ -5,7 +5,7 @@ from pytest import approx
 
 import profboard
 from profboard.errors import UsageError
-from tests.support.jobs import LAYER, LOADING, TRANSFER, UPDATE, Job, planted
+from tests.support.jobs import LAYER, LOADING, TRANSFER, UPDATE, Job, planted, rank_trace, write_ranks
 from tests.support.samples import DEMO, public
 from tests.support.traces import Trace
 
@@ -168,6 +168,36 @@ def test_a_job_that_is_bound_by_a_straggler(tmp_path, backend):
     assert predicted(run, "rank:1") == approx(healthy + 30_000, rel=0.001)
     # Only the last transfer is exposed. The rest of a collective's time is waiting.
     assert predicted(run, "communication=0") == approx(healthy + 30_000 - TRANSFER, rel=0.001)
+
+
+def late_loader_on_gloo(folder, wait, closes_late=0):
+    """Rank 1 loads for 30 ms longer. Both then compute for 1 ms, and wait for a transfer of 1 ms."""
+    traces = [rank_trace(rank, 2, "gloo") for rank in range(2)]
+    for rank, trace in enumerate(traces):
+        for step in range(3):
+            start = 33_100 * step
+            asked, over = start + 2000 + 30_000 * rank, start + 33_000
+            trace.step(step, start, 33_100).loader(start, asked - start - 1000)
+            trace.operator("aten::mm", asked - 1000, 980).operator("c10d::allreduce_", asked - 10, 10)
+            trace.range("gloo:all_reduce", asked, over - asked + closes_late, tid=2)
+            if wait == "autograd_function":
+                trace.operator("_ReduceFromModelParallelRegion", asked - 20, over - asked + 20)
+            elif wait == "wait_tensor":
+                trace.operator("_c10d_functional::wait_tensor", asked, over - asked)
+            trace.operator("aten::add_", over, 100)
+    return write_ranks(folder, traces)
+
+
+@pytest.mark.parametrize("wait", ["python", "autograd_function", "wait_tensor"])
+def test_a_rank_gains_wherever_it_waits_for_the_late_one(tmp_path, wait):
+    run = profboard.load(late_loader_on_gloo(tmp_path, wait))
+    assert run.whatif().replayed_us == approx(33_100, rel=0.001)
+    assert predicted(run, "rank:1") == approx(3100, rel=0.01)
+
+
+def test_a_collective_whose_record_outlasts_the_last_step_still_waits_for_the_late_rank(tmp_path):
+    run = profboard.load(late_loader_on_gloo(tmp_path, "python", closes_late=150))
+    assert predicted(run, "rank:1") == approx(3100, abs=200)
 
 
 @pytest.mark.parametrize(

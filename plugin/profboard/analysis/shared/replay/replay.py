@@ -199,8 +199,10 @@ class Replay:
             self._recorded[points + self.first_point[owner]].astype(np.int64) for points in (begin, end)
         )
         last = max_by(meeting, arrival, len(firsts))
-        # The sender of a one-way message may be done before the receiver comes.
-        waits = ~job.calls_where(lambda each: each.is_one_way)[call] | (last[meeting] < over)
+        # The sender of a one-way message may be done before the receiver comes, and so may the steps.
+        is_cut = job.calls.end[call] > np.array([each.end for each in self.workers])[owner]
+        is_cut &= job.calls_where(lambda each: each.on_host)[call]
+        waits = ~(is_cut | job.calls_where(lambda each: each.is_one_way)[call]) | (last[meeting] < over)
         wait = np.clip(last[meeting] - arrival, 0, over - arrival)
         for at, worker in enumerate(self.workers):
             here = waits & (owner == at)

@@ -141,7 +141,9 @@ class Worker:
         for at in np.flatnonzero(event_ids < len(profile.host)).tolist():
             row = event_ids[at]
             own = np.flatnonzero(graph.thread == profile.host.track[row])
-            found = own[np.isin(graph.time[own], [profile.host.start[row], profile.host.end[row]])]
+            # Its thread may close the record only after the last step has ended.
+            bounds = profile.host.start[row], min(profile.host.end[row], self.end)
+            found = own[np.isin(graph.time[own], bounds)]
             if len(found) == 2:
                 begin[at], end[at] = found
         return begin, end
