@@ -141,18 +141,20 @@ class Job:
         if entry.remote and not entry.has(PROFILE):
             self._download()
         entry.check_writable()
+        wanted = self.wanted
         if entry.get(PROFILE) is None:
             profile, has_grown = self.parse(on_progress)
             if has_grown:
                 entry.provisional.write(PROFILE, profile)
                 return
             written = begin(profile.event_count, functools.partial(entry.write, PROFILE, profile))
-            if self.wanted and not is_huge(profile):
-                self._derive([(None, self.wanted)], profile)
+            if wanted and not is_huge(profile):
+                self._derive([(None, wanted)], profile)
+                wanted = None
             written()
             del profile, written
-        if self.wanted:
-            self._derive([(None, self.wanted)])
+        if wanted:
+            self._derive([(None, wanted)])
         if self.prepare:
             listed = (each if isinstance(each, When) else (None, each, ()) for each in self.prepare())
             self._derive([(when, Derivation(function, arguments=given)) for when, function, given in listed])
