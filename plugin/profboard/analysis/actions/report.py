@@ -164,7 +164,7 @@ def _totals(report: Report) -> dict[str, float]:
     totals: dict[str, float] = {}
     for row in report.rows:
         if row.kind != "total" and row.total_us is not None:
-            totals[row.name] = totals.get(row.name, 0) + row.known_us
+            totals[row.name] = totals.get(row.name, 0) + row.total_us
     return totals
 
 
