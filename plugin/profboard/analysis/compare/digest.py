@@ -11,12 +11,13 @@ from profboard.analysis.findings.budget import Finding
 from profboard.analysis.memory.peaks import peaks
 from profboard.analysis.memory.roles import roles_at
 from profboard.analysis.result import Result
-from profboard.facts.attribution import BUSY, IDLE, Cause, attribute, device_split, pieces
+from profboard.facts.attribution import BUSY, IDLE, Cause, attribute, device_split
 from profboard.facts.calls import find_calls
 from profboard.facts.collectives import find_collectives
 from profboard.facts.coverage import knows_step_time
 from profboard.facts.memory import find_ledger, find_window
 from profboard.facts.memory_origins import recording_of
+from profboard.facts.pieces import pieces
 from profboard.facts.scope import WHOLE, Scope
 from profboard.facts.source import call_paths, device_credit, recorded_with_stacks
 from profboard.facts.threads import host_threads, thread_segments

@@ -8,8 +8,9 @@ from profboard.analysis.findings.budget import Budget, Factors, Finding, Fix
 from profboard.analysis.shared.replay.worker import Change, HostChange, WorkChange
 from profboard.analysis.shared.roofline.peaks import find_peaks
 from profboard.analysis.shared.roofline.rates import alike_calls, rates
-from profboard.facts.attribution import Cause, blamed_calls
+from profboard.facts.attribution import Cause
 from profboard.facts.gaps import Blocker, blocking_calls
+from profboard.facts.pieces import blamed_calls
 from profboard.model.arrays import Ints, Mask, lookup
 from profboard.model.details import Inputs
 from profboard.model.names import function_name

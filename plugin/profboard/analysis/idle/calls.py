@@ -5,8 +5,9 @@ import numpy as np
 
 from profboard.analysis.result import share, us
 from profboard.facts.activity import device_indexes
-from profboard.facts.attribution import Cause, attribute, blamed_calls, idle_time
+from profboard.facts.attribution import Cause, attribute, idle_time
 from profboard.facts.gaps import Blocker, blocking_calls, find_gaps
+from profboard.facts.pieces import blamed_calls
 from profboard.facts.scope import Scope
 from profboard.facts.source import call_paths, host_credit
 from profboard.facts.threads import thread_segments

@@ -9,8 +9,9 @@ import numpy as np
 
 from profboard.analysis.result import Result, us
 from profboard.analysis.shared.search import Search, searchable_cause
-from profboard.facts.attribution import IDLE, Cause, Pieces, attribute, idle_time, pieces
+from profboard.facts.attribution import IDLE, Cause, attribute, idle_time
 from profboard.facts.gaps import find_gaps
+from profboard.facts.pieces import Pieces, pieces
 from profboard.facts.scope import Scope
 from profboard.facts.source import call_paths
 from profboard.facts.threads import event_names

@@ -11,8 +11,9 @@ from profboard.analysis.shared.roofline.peaks import Supplied, find_peaks
 from profboard.analysis.shared.roofline.rates import alike_calls, rates
 from profboard.analysis.shared.wording import WHILE_IDLE
 from profboard.facts.activity import device_indexes
-from profboard.facts.attribution import BUSY, HOST, Cause, attribute, idle_time, pieces
+from profboard.facts.attribution import BUSY, HOST, Cause, attribute, idle_time
 from profboard.facts.batches import find_batches
+from profboard.facts.pieces import pieces
 from profboard.facts.scope import Scope
 from profboard.facts.steps import STAGES
 from profboard.facts.threads import event_names

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from profboard.facts.attribution import IDLE as IDLE_CAUSES
-from profboard.facts.attribution import pieces
 from profboard.facts.gaps import driving_threads
+from profboard.facts.pieces import pieces
 from profboard.facts.scope import Scope
 from profboard.facts.source import Credit, Paths, call_paths, device_credit, nested_frames
 from profboard.facts.threads import host_threads, thread_segments
